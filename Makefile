@@ -1,0 +1,95 @@
+# make          build/turnq
+# make demo     one scripted turn, start to finish
+# make test     unit and end-to-end tests; SANITIZE=1 runs them under ASan and UBSan
+# make lint     formatting, clang-tidy and the direction of includes
+# The longer suites have their rules beside them, in tests/*/rules.mk.
+
+BUILD    ?= build$(if $(SANITIZE),/sanitize)
+CFLAGS   ?= -O2 -g
+PACKAGES := hiredis libcurl json-c uuid libevent libevent_openssl libsodium openssl
+
+# Warnings are errors only where the compiler is known: WERROR=1, as in CI.
+WARNINGS   := -Wall -Wextra -Wshadow -Wconversion $(if $(WERROR),-Werror)
+SANITIZERS := $(if $(SANITIZE),-fsanitize=address -fsanitize=undefined -fno-sanitize-recover=all)
+LANGUAGE    = -std=gnu11 -D_GNU_SOURCE -I. -DBUILD_DIR='"$(BUILD)"' \
+              $(patsubst -I%,-isystem %,$(shell pkg-config --cflags-only-I $(PACKAGES)))
+LIBRARIES   = $(shell pkg-config --libs $(PACKAGES))
+COMPILE     = $(CC) $(LANGUAGE) $(WARNINGS) $(SANITIZERS) $(CPPFLAGS) $(CFLAGS) -MMD -MP
+LINK        = $(CC) $(SANITIZERS) $(CFLAGS) -Wl,-z,relro,-z,now,--as-needed $(LDFLAGS)
+PARALLEL    = $(MAKE) --no-print-directory --output-sync -j$(shell nproc)
+
+sources = $(sort $(shell find $(1) -name node_modules -prune -o -name '$(2)' -print))
+objects = $(patsubst %.c,$(BUILD)/%.o,$(1))
+
+.PHONY: all test run-tests lint format clean
+.SECONDARY:
+
+all: $(BUILD)/turnq
+
+$(BUILD)/turnq: $(call objects,$(wildcard cmd/*.c)) $(BUILD)/libturnq.a
+	$(LINK) -o $@ $^ $(LIBRARIES)
+
+$(BUILD)/libturnq.a: $(call objects,$(call sources,common workers,*.c))
+	rm -f $@ && $(AR) rcs $@ $^
+
+$(BUILD)/%.o: %.c
+	@mkdir -p $(@D)
+	$(COMPILE) -c -o $@ $<
+
+# The Redis Functions are one library. Each part may use those before it.
+LUA := $(patsubst %,common/store/lua/%.lua,base job schedule lifecycle producer worker host register)
+
+$(BUILD)/library.lua: $(LUA)
+	@mkdir -p $(@D)
+	cat $^ >$@
+
+$(BUILD)/common/store/library.o: $(BUILD)/library.lua
+
+# Tests: each *_test.c is a program. `make test ONLY=json` runs those with json in their path.
+TEST_SOURCES := $(shell ls tests/unit/*_test.c tests/e2e/*_test.c | grep '$(ONLY)')
+TESTS        := $(patsubst %.c,$(BUILD)/%,$(TEST_SOURCES))
+TEST_SUPPORT := $(filter-out %_test.c,$(wildcard tests/unit/*.c tests/e2e/*.c))
+STANDIN      := $(BUILD)/standin
+
+test:
+	@tests/need build test
+	@$(PARALLEL) run-tests
+
+run-tests: $(TESTS:=.run)
+
+$(BUILD)/tests/unit/%.run: $(BUILD)/tests/unit/%
+	@env -i PATH="$$PATH" $<
+
+$(BUILD)/tests/e2e/%.run: $(BUILD)/tests/e2e/% $(BUILD)/turnq $(STANDIN)
+	@env -i PATH="$$PATH" $<
+
+$(BUILD)/%_test: $(BUILD)/%_test.o $(BUILD)/tests/main.o $(BUILD)/libsupport.a $(BUILD)/libturnq.a
+	$(LINK) -o $@ $^ $(LIBRARIES) $(shell pkg-config --libs check)
+
+$(BUILD)/libsupport.a: $(call objects,$(TEST_SUPPORT))
+	rm -f $@ && $(AR) rcs $@ $^
+
+$(STANDIN): $(call objects,$(wildcard tests/standin/*.c))
+	$(LINK) -o $@ $^ $(LIBRARIES)
+
+CODE := $(call sources,cmd common workers tests,*.[ch])
+
+lint:
+	@tests/need build lint
+	clang-format --dry-run --Werror $(CODE)
+	@! grep -rn '#include "\(cmd\|workers\)/' common || ! echo 'common/ includes from above it'
+	@! grep -rn '#include "cmd/' workers || ! echo 'workers/ includes from cmd/'
+	@$(PARALLEL) $(patsubst %.c,$(BUILD)/%.tidy,$(filter %.c,$(CODE)))
+
+$(BUILD)/%.tidy: %.c $(BUILD)/%.o .clang-tidy
+	@clang-tidy --quiet $< -- $(LANGUAGE) 2>$@.log || { cat $@.log; false; }
+	@touch $@
+
+format:
+	clang-format -i $(CODE)
+
+clean:
+	rm -rf build
+
+include $(wildcard tests/*/rules.mk)
+-include $(patsubst %.c,$(BUILD)/%.d,$(filter %.c,$(CODE)))

@@ -1,0 +1,100 @@
+/* common/config/config.h: the settings, checked and with their defaults filled in.
+ * docs/configuration.md says what each means. Everything lives as long as the config does. */
+#pragma once
+
+#include <stdint.h>
+
+#include "common/error.h"
+
+struct json_object;
+
+struct names {
+    const char **items;
+    size_t count;
+};
+
+struct pair {
+    const char *name, *value;
+};
+
+/* The values are templates: ${user} and the like are filled in for each use, and $$ is a dollar. */
+struct pairs {
+    struct pair *items;
+    size_t count;
+};
+
+enum auth_type { AUTH_NONE, AUTH_CAYLEX };
+enum mcp_era { ERA_AUTO, ERA_LEGACY, ERA_MODERN };
+
+struct server_config {
+    const char *name;
+    const char *prefix; /* "" for none. */
+    const char *url;    /* Either this and `headers`, */
+    struct pairs headers;
+    const char *command; /* or this, `args` and `env`. */
+    struct names args;
+    struct pairs env;
+    struct auth_config {
+        enum auth_type type;
+        const char *api_key; /* A template. */
+    } auth;
+    enum mcp_era era;
+    int64_t tool_ms; /* Its own limit for a call, or else timeouts.tool_ms. */
+    bool trust_annotations;
+    struct names repeatable, never_repeat; /* Patterns of tool names; they beat annotations. */
+};
+
+struct agent_config {
+    const char *name;
+    const char *model;
+    const char *system; /* "" for none. */
+    int64_t max_tokens, max_iterations, max_parallel_tools;
+    bool refresh_tools, prompt_caching;
+    const char *params; /* A JSON object. */
+    struct names betas;
+    struct names servers; /* In the order of their tools. */
+};
+
+struct config {
+    const char *path;  /* NULL if there is no file. */
+    const char *redis; /* NULL for the private one. */
+    const char *namespace, *state_dir, *ca_file;
+    enum { ISOLATION_USER, ISOLATION_SHARED } isolation;
+    int log_level;
+    int64_t concurrency, max_workers, stream_interval_ms;
+    int64_t turn_ttl_ms, events_ttl_ms, chat_ttl_ms;
+    struct anthropic_config {
+        const char *base_url, *version;
+        struct pairs headers; /* The key is among them. */
+    } anthropic;
+    struct timeouts {
+        int64_t connect_ms, silence_ms, progress_ms, list_ms, tool_ms, turn_ms;
+        int64_t lease_ms, drain_ms, session_idle_ms, worker_idle_ms;
+    } timeouts;
+    struct limits {
+        int64_t backlog, user_turns, result_bytes, round_bytes;
+    } limits;
+    struct server_config *servers;
+    size_t server_count;
+    struct agent_config *agents;
+    size_t agent_count;
+
+    struct json_object *tree; /* Expanded; owns the strings. */
+};
+
+/* Reads `path`; if that is NULL, $TURNQ_CONFIG, else ./turnq.json if there is one. */
+struct config *config_load(const char *path, struct err *err);
+
+/* From JSON whose variables are expanded already. Looks at no file or environment. */
+struct config *config_parse(struct str json, struct err *err);
+
+/* Appends what config_parse() takes, less what only the dispatcher may know. */
+void config_for_workers(const struct config *config, struct buf *json);
+
+void config_free(struct config *config); /* Accepts NULL. */
+
+const struct agent_config *config_agent(const struct config *config,
+                                        const char *name); /* Or NULL. */
+const struct server_config *config_server(const struct config *config, const char *name);
+
+bool names_match(const struct names *patterns, const char *name); /* As fnmatch(3) does. */

@@ -1,0 +1,37 @@
+/* workers/tools/credentials.h: what one user presents to the outside, and keeping it from
+ * coming back in. */
+#pragma once
+
+#include "common/config/config.h"
+#include "common/owner.h"
+
+struct credentials;
+struct credentials_lookup;
+
+struct credentials *credentials_new(const struct config *config, struct owner owner);
+void credentials_free(struct credentials *credentials); /* After its lookups have ended. */
+struct owner credentials_owner(const struct credentials *credentials);
+
+struct credentials_request {
+    const struct server_config *server; /* NULL for the Messages API. */
+    const char *session_id;             /* The chat's UUID. */
+
+    /* Set when the server refused the last ones: its 401 or 403, and its WWW-Authenticate or NULL.
+     * The lookup then fails, saying what a person must do, unless it can get better ones. */
+    long refused_status;
+    const char *challenge;
+};
+
+/* `values` are headers, each safe to send, or a stdio server's environment. NULL with `err`. */
+typedef void credentials_done(void *arg, const struct pairs *values, const struct err *err);
+
+/* Look them up for each request, so that a change applies to the next. Copies `request`. */
+struct credentials_lookup *credentials_start(struct credentials *credentials,
+                                             const struct credentials_request *request,
+                                             credentials_done *done, void *arg);
+void credentials_cancel(struct credentials_lookup *lookup); /* Accepts NULL. */
+
+/* Gives the checked JSON `value` with "[redacted]" wherever a string held a credential that was
+ * handed out. That is `value` itself, or else a copy made in `spare`. */
+struct str credentials_redact(const struct credentials *credentials, struct str value,
+                              struct buf *spare);
