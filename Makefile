@@ -46,7 +46,7 @@ $(BUILD)/library.lua: $(LUA)
 $(BUILD)/common/store/library.o: $(BUILD)/library.lua
 
 # Tests: each *_test.c is a program. `make test ONLY=json` runs those with json in their path.
-TEST_SOURCES := $(shell ls tests/unit/*_test.c tests/e2e/*_test.c | grep '$(ONLY)')
+TEST_SOURCES := $(shell find tests -name '*_test.c' -path '*$(ONLY)*' -not -path '*/node_modules/*' | sort)
 TESTS        := $(patsubst %.c,$(BUILD)/%,$(TEST_SOURCES))
 TEST_SUPPORT := $(filter-out %_test.c,$(wildcard tests/unit/*.c tests/e2e/*.c))
 STANDIN      := $(BUILD)/standin

@@ -17,12 +17,13 @@ struct pair {
     const char *name, *value;
 };
 
-/* The values are templates: ${user} and the like are filled in for each use, and $$ is a dollar. */
+/* The values are templates: see template.h. */
 struct pairs {
     struct pair *items;
     size_t count;
 };
 
+enum isolation { ISOLATION_USER, ISOLATION_SHARED };
 enum auth_type { AUTH_NONE, AUTH_CAYLEX };
 enum mcp_era { ERA_AUTO, ERA_LEGACY, ERA_MODERN };
 
@@ -59,7 +60,7 @@ struct config {
     const char *path;  /* NULL if there is no file. */
     const char *redis; /* NULL for the private one. */
     const char *namespace, *state_dir, *ca_file;
-    enum { ISOLATION_USER, ISOLATION_SHARED } isolation;
+    enum isolation isolation;
     int log_level;
     int64_t concurrency, max_workers, stream_interval_ms;
     int64_t turn_ttl_ms, events_ttl_ms, chat_ttl_ms;
@@ -72,18 +73,25 @@ struct config {
         int64_t lease_ms, drain_ms, session_idle_ms, worker_idle_ms;
     } timeouts;
     struct limits {
-        int64_t backlog, user_turns, result_bytes, round_bytes;
+        int64_t backlog, user_turns, tenant_turns, result_bytes, round_bytes;
     } limits;
     struct server_config *servers;
     size_t server_count;
     struct agent_config *agents;
     size_t agent_count;
 
-    struct json_object *tree; /* Expanded; owns the strings. */
+    struct json_object *tree; /* With its variables expanded and its defaults from outside. */
+    void **owned;
+    size_t owned_count;
+};
+
+enum config_scope {
+    CONFIG_QUEUE, /* Only how to reach the queue, so an operator's shell needs none of the keys. */
+    CONFIG_ALL,
 };
 
 /* Reads `path`; if that is NULL, $TURNQ_CONFIG, else ./turnq.json if there is one. */
-struct config *config_load(const char *path, struct err *err);
+struct config *config_load(const char *path, enum config_scope scope, struct err *err);
 
 /* From JSON whose variables are expanded already. Looks at no file or environment. */
 struct config *config_parse(struct str json, struct err *err);
