@@ -9,7 +9,7 @@
 
 #include "common/error.h"
 
-enum { JSON_MAX_DEPTH = 128 };
+enum { JSON_MAX_DEPTH = 128, JSON_SHALLOW_DEPTH = 100 };
 
 enum json_kind {
     JSON_ABSENT,
@@ -39,6 +39,9 @@ struct str json_get(struct str object, const char *key); /* The first such membe
 struct str json_at(struct str array, size_t index);
 size_t json_count(struct str array_or_object);
 struct str json_inside(struct str value); /* Between its quotes or brackets, escapes and all. */
+
+/* Is it within JSON_SHALLOW_DEPTH, so that it still passes the check inside our own envelopes? */
+bool json_is_shallow(struct str value);
 
 bool json_is(struct str value, const char *text); /* Is it that string? */
 bool json_true(struct str value);

@@ -123,6 +123,18 @@ size_t json_count(struct str array_or_object)
     return count;
 }
 
+bool json_is_shallow(struct str value)
+{
+    if (value.n / 2 <= JSON_SHALLOW_DEPTH)
+        return true;
+    int depth = 0;
+    for (const char *at = value.p, *end = at + value.n; at < end && depth <= JSON_SHALLOW_DEPTH;) {
+        depth += (*at == '{' || *at == '[') - (*at == '}' || *at == ']');
+        at = *at == '"' ? string_end(at, end) : at + 1;
+    }
+    return depth <= JSON_SHALLOW_DEPTH;
+}
+
 bool json_is(struct str value, const char *text)
 {
     if (json_kind(value) != JSON_STRING)
