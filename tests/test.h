@@ -3,6 +3,7 @@
 #pragma once
 
 #include <check.h>
+#include <sys/types.h>
 
 #include "common/text.h"
 
@@ -18,6 +19,17 @@
 #define TEST(name) TEST_EACH(name, 1)
 
 void test_register(const TTest *test, int count);
+
+/* A directory of this test's own. It is removed afterwards; if the test fails, the files in it
+ * whose names end in .log are printed first. */
+const char *test_dir(void);
+
+/* `check` runs after the test's body, unless that has failed. One at most. */
+void test_at_end(void (*check)(void));
+
+/* The nth child of a process, counting from 0 and passing over the dead; 0 if there is none. */
+pid_t child_of(pid_t parent, size_t nth);
+bool is_alive(pid_t process);
 
 #define assert_text(actual, expected)                                                              \
     do {                                                                                           \
