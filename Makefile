@@ -37,7 +37,7 @@ $(BUILD)/%.o: %.c
 	$(COMPILE) -c -o $@ $<
 
 # The Redis Functions are one library. Each part may use those before it.
-LUA := $(patsubst %,common/store/lua/%.lua,base job schedule lifecycle producer worker host register)
+LUA := $(patsubst %,common/store/lua/%.lua,base job schedule usage record lifecycle producer worker host)
 
 $(BUILD)/library.lua: $(LUA)
 	@mkdir -p $(@D)

@@ -29,20 +29,59 @@ static void check_params(struct section *section, const struct agent_config *age
     }
 }
 
-static struct names read_agent_servers(struct section *section)
+static void read_sources(struct section *section, struct agent_config *agent)
 {
     const struct config *config = section->reading->config;
-    struct names names = section_names(section, "servers");
-    if (!names.items) {
-        for (size_t i = 0; i < config->server_count; i++)
-            *ARRAY_PUSH(names.items, names.count) = config->servers[i].name;
-        section_own(section, names.items);
+    struct names servers = section_names(section, "servers"), *sources = &agent->sources;
+    for (size_t i = 0; i < (servers.items ? servers.count : config->server_count); i++) {
+        const char *name = servers.items ? servers.items[i] : config->servers[i].name;
+        if (!config_server(config, name))
+            section_fail(section, "servers", "mcpServers has no \"%s\"", name);
+        *ARRAY_PUSH(sources->items, sources->count) = name;
     }
-    for (size_t i = 0; i < names.count; i++) {
-        if (!config_server(config, names.items[i]))
-            section_fail(section, "servers", "mcpServers has no \"%s\"", names.items[i]);
+    struct names tools = section_names(section, "app_tools"), *chosen = &agent->app_tools;
+    for (size_t i = 0; i < (tools.items ? tools.count : config->app_tool_count); i++) {
+        const char *name = tools.items ? tools.items[i] : config->app_tools[i].name;
+        if (!config_app_tool(config, name))
+            section_fail(section, "app_tools", "app_tools has no \"%s\"", name);
+        *ARRAY_PUSH(chosen->items, chosen->count) = name;
     }
-    return names;
+    if (chosen->count)
+        *ARRAY_PUSH(sources->items, sources->count) = APP_TOOLS;
+    section_own(section, sources->items);
+    section_own(section, chosen->items);
+}
+
+static void read_approval_rule(struct section *section, struct approval_rule *rule)
+{
+    static const char *const hints[] = { "destructiveHint", "openWorldHint", "!readOnlyHint",
+                                         "!idempotentHint", NULL };
+    rule->tool = section_string(section, "tool", NULL);
+    rule->arguments = section_string(section, "arguments", NULL);
+    int hint = section_choice(section, "annotation", -1, hints);
+    rule->annotation = hint < 0 ? NULL : hints[hint];
+    section_close(section);
+}
+
+static void read_approval_rules(struct section *section, struct agent_config *agent)
+{
+    json_object *rules = section_get(section, "require_approval");
+    if (rules && !json_object_is_type(rules, json_type_array)) {
+        section_fail(section, "require_approval", "must be an array of patterns or rules");
+        return;
+    }
+    for (size_t i = 0; rules && i < json_object_array_length(rules); i++) {
+        json_object *given = json_object_array_get_idx(rules, i);
+        if (json_object_is_type(given, json_type_string)) { /* Short for a rule on the name. */
+            json_object *pattern = json_object_get(given);
+            json_object_array_put_idx(rules, i, given = must(json_object_new_object()));
+            json_object_object_add(given, "tool", pattern);
+        }
+        AUTO_FREE char *place = xprintf("require_approval[%zu]", i);
+        struct section rule = section_of(section, place, given);
+        read_approval_rule(&rule, ARRAY_PUSH(agent->approval_rules, agent->approval_rule_count));
+    }
+    section_own(section, agent->approval_rules);
 }
 
 static void read_agent(struct section *section, struct agent_config *agent)
@@ -52,11 +91,14 @@ static void read_agent(struct section *section, struct agent_config *agent)
     agent->max_tokens = section_int(section, "max_tokens", 16000, 1, 10000000);
     agent->max_iterations = section_int(section, "max_iterations", 20, 1, 1000);
     agent->max_parallel_tools = section_int(section, "max_parallel_tools", 64, 1, 1000);
+    agent->max_retries = section_int(section, "max_retries", 10, 0, 100000);
+    agent->max_turn_tokens = section_int(section, "max_turn_tokens", 0, 0, MAX_TOKENS);
     agent->refresh_tools = section_bool(section, "refresh_tools", false);
     agent->prompt_caching = section_bool(section, "prompt_caching", true);
     agent->params = section_json(section, "params", "{}");
     agent->betas = section_names(section, "betas");
-    agent->servers = read_agent_servers(section);
+    read_sources(section, agent);
+    read_approval_rules(section, agent);
     check_params(section, agent);
     section_close(section);
 }

@@ -72,8 +72,9 @@ static void read_timeouts(struct section *top, struct timeouts *timeouts)
     timeouts->list_ms = section_ms(&section, "list_ms", 30 * SECOND);
     timeouts->tool_ms = section_ms(&section, "tool_ms", 5 * MINUTE);
     timeouts->turn_ms = section_ms(&section, "turn_ms", 30 * MINUTE);
+    timeouts->answer_ms = section_ms(&section, "answer_ms", DAY);
     timeouts->lease_ms = section_int(&section, "lease_ms", 10 * SECOND, 500, HOUR);
-    timeouts->drain_ms = section_ms(&section, "drain_ms", 25 * SECOND);
+    timeouts->drain_ms = section_ms(&section, "drain_ms", 20 * SECOND);
     timeouts->session_idle_ms = section_ms(&section, "session_idle_ms", 10 * SECOND);
     timeouts->worker_idle_ms = section_ms(&section, "worker_idle_ms", 2 * MINUTE);
     section_close(&section);
@@ -87,6 +88,8 @@ static void read_limits(struct section *top, struct limits *limits)
     limits->tenant_turns = section_int(&section, "tenant_turns", 0, 0, INT32_MAX);
     limits->result_bytes = section_int(&section, "result_bytes", 256 * KIB, KIB, 16 * MIB);
     limits->round_bytes = section_int(&section, "round_bytes", MIB, KIB, 64 * MIB);
+    limits->user_daily_tokens = section_int(&section, "user_daily_tokens", 0, 0, MAX_TOKENS);
+    limits->tenant_daily_tokens = section_int(&section, "tenant_daily_tokens", 0, 0, MAX_TOKENS);
     section_close(&section);
 }
 
@@ -105,10 +108,12 @@ static void read_service(struct section *top, struct config *config)
     config->turn_ttl_ms = section_ms(top, "turn_ttl_ms", 7 * DAY);
     config->events_ttl_ms = section_ms(top, "events_ttl_ms", HOUR);
     config->chat_ttl_ms = section_ms(top, "chat_ttl_ms", 0);
+    config->usage_ttl_ms = section_ms(top, "usage_ttl_ms", INT64_C(400) * DAY);
     read_anthropic(top, &config->anthropic);
     read_timeouts(top, &config->timeouts);
     read_limits(top, &config->limits);
     read_servers(top);
+    read_app_tools(top);
     read_agents(top);
     section_close(top);
 }
@@ -187,9 +192,13 @@ struct config *config_load(const char *path, enum config_scope scope, struct err
     return readable ? read_config(buf_str(&text), path, scope, true, err) : NULL;
 }
 
-void config_for_workers(const struct config *config, struct buf *json)
+void config_for_workers(const struct config *config, const char *redis_url, struct buf *json)
 {
-    buf_adds(json, json_object_to_json_string_ext(config->tree, JSON_C_TO_STRING_PLAIN));
+    struct section copy = { 0 };
+    json_object_deep_copy(config->tree, &copy.object, NULL);
+    section_set(&copy, "redis", redis_url);
+    buf_adds(json, json_object_to_json_string_ext(must(copy.object), JSON_C_TO_STRING_PLAIN));
+    json_object_put(copy.object);
 }
 
 void config_free(struct config *config)
@@ -216,6 +225,14 @@ const struct server_config *config_server(const struct config *config, const cha
     for (size_t i = 0; i < config->server_count; i++)
         if (strcmp(config->servers[i].name, name) == 0)
             return &config->servers[i];
+    return NULL;
+}
+
+const struct app_tool_config *config_app_tool(const struct config *config, const char *name)
+{
+    for (size_t i = 0; i < config->app_tool_count; i++)
+        if (strcmp(config->app_tools[i].name, name) == 0)
+            return &config->app_tools[i];
     return NULL;
 }
 

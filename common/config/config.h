@@ -43,17 +43,40 @@ struct server_config {
     int64_t tool_ms; /* Its own limit for a call, or else timeouts.tool_ms. */
     bool trust_annotations;
     struct names repeatable, never_repeat; /* Patterns of tool names; they beat annotations. */
+    struct names deduplicate;
 };
+
+struct app_tool_config {
+    const char *name, *description;
+    const char *input_schema; /* A JSON object. */
+    const char *url;          /* NULL if the app answers it as a pending item. */
+    struct pairs headers;
+    bool read_only, idempotent;
+    int64_t tool_ms;
+};
+
+/* A call needs approval if it fits every part of some rule. A part that is NULL fits all. */
+struct approval_rule {
+    const char *tool, *arguments; /* Patterns. */
+    const char *annotation;       /* A hint's name; with a ! in front, its absence. */
+};
+
+/* Among an agent's sources, this name stands for its app tools. */
+#define APP_TOOLS "app_tools"
 
 struct agent_config {
     const char *name;
     const char *model;
     const char *system; /* "" for none. */
-    int64_t max_tokens, max_iterations, max_parallel_tools;
+    int64_t max_tokens, max_iterations, max_parallel_tools, max_retries;
+    int64_t max_turn_tokens; /* 0 for no limit. */
     bool refresh_tools, prompt_caching;
     const char *params; /* A JSON object. */
     struct names betas;
-    struct names servers; /* In the order of their tools. */
+    struct names sources; /* Its servers and APP_TOOLS, in the order of their tools. */
+    struct names app_tools;
+    struct approval_rule *approval_rules;
+    size_t approval_rule_count;
 };
 
 struct config {
@@ -63,20 +86,23 @@ struct config {
     enum isolation isolation;
     int log_level;
     int64_t concurrency, max_workers, stream_interval_ms;
-    int64_t turn_ttl_ms, events_ttl_ms, chat_ttl_ms;
+    int64_t turn_ttl_ms, events_ttl_ms, chat_ttl_ms, usage_ttl_ms;
     struct anthropic_config {
         const char *base_url, *version;
         struct pairs headers; /* The key is among them. */
     } anthropic;
     struct timeouts {
-        int64_t connect_ms, silence_ms, progress_ms, list_ms, tool_ms, turn_ms;
+        int64_t connect_ms, silence_ms, progress_ms, list_ms, tool_ms, turn_ms, answer_ms;
         int64_t lease_ms, drain_ms, session_idle_ms, worker_idle_ms;
     } timeouts;
     struct limits {
         int64_t backlog, user_turns, tenant_turns, result_bytes, round_bytes;
+        int64_t user_daily_tokens, tenant_daily_tokens; /* 0 for no limit. */
     } limits;
     struct server_config *servers;
     size_t server_count;
+    struct app_tool_config *app_tools;
+    size_t app_tool_count;
     struct agent_config *agents;
     size_t agent_count;
 
@@ -97,12 +123,13 @@ struct config *config_load(const char *path, enum config_scope scope, struct err
 struct config *config_parse(struct str json, struct err *err);
 
 /* Appends what config_parse() takes, less what only the dispatcher may know. */
-void config_for_workers(const struct config *config, struct buf *json);
+void config_for_workers(const struct config *config, const char *redis_url, struct buf *json);
 
 void config_free(struct config *config); /* Accepts NULL. */
 
 const struct agent_config *config_agent(const struct config *config,
                                         const char *name); /* Or NULL. */
 const struct server_config *config_server(const struct config *config, const char *name);
+const struct app_tool_config *config_app_tool(const struct config *config, const char *name);
 
 bool names_match(const struct names *patterns, const char *name); /* As fnmatch(3) does. */

@@ -7,6 +7,8 @@
 
 #include "common/config/config.h"
 
+#define MAX_TOKENS INT64_C(1000000000000)
+
 struct reading {
     struct config *config;
     bool from_outside; /* Is the environment still to be looked at? */
@@ -54,5 +56,6 @@ struct names section_names(struct section *section, const char *key); /* Absent:
 struct pairs section_pairs(struct section *section, const char *key);
 struct pairs section_headers(struct section *section, const char *key);
 
-void read_servers(struct section *top); /* servers.c */
-void read_agents(struct section *top);  /* agents.c, after the servers. */
+void read_servers(struct section *top);   /* servers.c */
+void read_app_tools(struct section *top); /* app_tools.c */
+void read_agents(struct section *top);    /* agents.c, after those two. */

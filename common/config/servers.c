@@ -57,6 +57,7 @@ static void read_server(struct section *section, struct server_config *server)
     server->trust_annotations = section_bool(section, "trust_annotations", true);
     server->repeatable = section_names(section, "repeatable");
     server->never_repeat = section_names(section, "never_repeat");
+    server->deduplicate = section_names(section, "deduplicate");
     /* A pasted block may have these, which mean nothing here. */
     section_get(section, "description");
     section_get(section, "alwaysLoad");
@@ -74,6 +75,8 @@ void read_servers(struct section *top)
         struct section section = section_of(&servers, name, value);
         if (section_bool(&section, "disabled", false))
             continue;
+        if (strcmp(name, APP_TOOLS) == 0)
+            section_fail(&servers, name, "that name is taken by the app's own tools");
         struct server_config *server = ARRAY_PUSH(config->servers, config->server_count);
         server->name = name;
         read_server(&section, server);

@@ -1,0 +1,56 @@
+/* common/redis/link.h: the line to a namespace's primary, wherever it is now. Calls are answered
+ * in order. When the connection breaks or stalls, or Redis says "not now" or "not here", the link
+ * connects again and resends all that is unanswered, so every call must be safe to repeat. */
+#pragma once
+
+#include <hiredis/hiredis.h>
+#include <stdint.h>
+
+#include "common/redis/address.h"
+
+struct redis_link;
+struct redis_call;
+
+/* Commands that are sent, and resent, together on one connection. Zeroed, it is empty. */
+struct redis_request {
+    struct buf bytes;
+    size_t commands;
+    int64_t block_ms; /* How long Redis may rightly stay silent. */
+};
+
+void redis_add(struct redis_request *request, const struct str *words, size_t count);
+
+#define REDIS_ADD(request, ...)                                                                    \
+    redis_add(request, (const struct str[]){ __VA_ARGS__ },                                        \
+              COUNT(((const struct str[]){ __VA_ARGS__ })))
+
+struct redis_options {
+    const char *library; /* Loaded when Redis has lost its functions. */
+
+    /* How long calls wait for a first connection before they fail; they wait longer for a later
+     * one. With 0 they wait for ever, and only a command's own error fails them. */
+    int64_t patience_ms;
+
+    void (*lost)(void *arg, const char *cause); /* Optional: once an outage. Must not close. */
+    void *arg;
+};
+
+/* One reply for each command, then NULL; or NULL and `err`, whose code is the first word of Redis's
+ * error, or "redis_unavailable". */
+typedef void redis_done(void *arg, redisReply *const *replies, const struct err *err);
+
+/* Connects on first need. `address` must outlive the link. */
+struct redis_link *redis_open(const struct redis_address *address,
+                              const struct redis_options *options);
+void redis_close(struct redis_link *link); /* Cancels its calls. Not from within their `done`. */
+
+/* Takes the request's bytes. The call comes with `room` zeroed bytes, which `done` gets as `arg`.
+ */
+struct redis_call *redis_start(struct redis_link *link, struct redis_request *request,
+                               redis_done *done, size_t room, void **arg);
+void redis_cancel(struct redis_call *call); /* It may still take effect. Accepts NULL. */
+
+static inline struct str redis_text(const redisReply *reply) /* NO_STR for nil. */
+{
+    return (struct str){ reply->str, reply->str ? (size_t)reply->len : 0 };
+}

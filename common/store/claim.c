@@ -1,0 +1,95 @@
+#include "common/store/claim.h"
+
+#include "common/json.h"
+#include "common/store/private.h"
+
+enum { REPLICATION_WAIT_MS = 2000 };
+
+struct loading {
+    store_loaded *done;
+    void *arg;
+    bool with_history, one_off;
+};
+
+static struct str *texts_of(const redisReply *array, size_t *count)
+{
+    *count = array->elements;
+    struct str *texts = xcalloc(*count, sizeof *texts);
+    for (size_t i = 0; i < *count; i++)
+        texts[i] = redis_text(array->element[i]);
+    return texts;
+}
+
+static void on_loaded(void *room, redisReply *const *replies, const struct err *err)
+{
+    const struct loading *loading = room;
+    if (err) {
+        loading->done(loading->arg, NULL, err);
+        return;
+    }
+    redisReply *const *part = replies[0]->element;
+    struct stored_turn turn = {
+        .job = redis_text(part[0]),
+        .origin = part[1]->str,
+        .retry_of = part[2]->str,
+        .usage = redis_text(part[3]),
+        .agent = part[4]->str,
+        .chat_kept = part[6]->integer == 1,
+        .chat_follows = loading->with_history || loading->one_off,
+        .catalog = redis_text(part[7]),
+        .notes = redis_text(part[8]),
+        .spent = redis_text(part[9]),
+    };
+    turn.journal = texts_of(part[5], &turn.records);
+    if (loading->with_history)
+        turn.history = texts_of(replies[1], &turn.entries);
+    loading->done(loading->arg, &turn, NULL);
+    free(turn.journal);
+    free(turn.history);
+}
+
+struct redis_call *store_load(struct store *store, const struct claim *claim, const char *revision,
+                              store_loaded *done, void *arg)
+{
+    struct loading loading = { done, arg, claim->chat && !revision, !claim->chat };
+    struct redis_request request = { 0 };
+    add_function(&request, store, "load",
+                 WORDS(str_of(claim->id), str_of(claim->fence), str_of(revision)));
+    if (loading.with_history) { /* Not through Lua, which would copy all of it twice. */
+        AUTO_FREE char *chat = chat_name(claim->owner, claim->chat);
+        AUTO_FREE char *key = key_name(store, "history", chat);
+        REDIS_ADD(&request, str_of("LRANGE"), str_of(key), NUMBER(0), NUMBER(-1));
+    }
+    void *room;
+    struct redis_call *call = redis_start(store->link, &request, on_loaded, sizeof loading, &room);
+    *(struct loading *)room = loading;
+    return call;
+}
+
+static void read_write(struct buf *json, redisReply *const *replies)
+{
+    json_open(json, NULL, '{');
+    json_put(json, "spent", redis_text(replies[0]));
+    if (replies[1])
+        json_put_int(json, "replicas", replies[1]->integer);
+    json_close(json, '}');
+}
+
+struct redis_call *store_write(struct store *store, const struct claim *claim, int64_t seq,
+                               const struct batch *batch, int64_t replicas, store_done *done,
+                               void *arg)
+{
+    AUTO_FREE struct str *args = xcalloc(3 + batch->words, sizeof *args);
+    args[0] = str_of(claim->id);
+    args[1] = str_of(claim->fence);
+    args[2] = NUMBER(seq);
+    for (size_t i = 0; i < batch->words; i++)
+        args[3 + i] = batch_word(batch, i);
+    struct redis_request request = { 0 };
+    add_function(&request, store, "write", args, 3 + batch->words);
+    if (batch->must_replicate && replicas > 0) {
+        REDIS_ADD(&request, str_of("WAIT"), NUMBER(replicas), NUMBER(REPLICATION_WAIT_MS));
+        request.block_ms = REPLICATION_WAIT_MS;
+    }
+    return send_request(store, &request, read_write, done, arg);
+}

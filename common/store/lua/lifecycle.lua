@@ -1,0 +1,182 @@
+-- lifecycle.lua: the moves between a turn's states.
+--
+--   queued --claim--> running --finish--> completed | failed | cancelled
+--     ^  ^--requeue----' |
+--     '--answered-- needs_action        Any unfinished turn can be cancelled.
+
+local function become_first_in_line(turn)
+    local agent = turn.chat and call('HGET', key('chat', chat_name(turn)), 'agent')
+    if agent and agent ~= turn.agent then
+        turn.agent = agent
+        call('HSET', key('turn', turn.id), 'agent', agent)
+    end
+    make_ready(turn)
+end
+
+-- From here on, its worker's writes are refused.
+local function take_from_host(turn)
+    call('HDEL', key('held', turn.host), turn.id)
+    call('HDEL', key('turn', turn.id), 'host', 'fence', 'seq', 'streaming')
+    uncount_running(turn)
+end
+
+-- The text that went out of the model call under way, as it stands between a string's quotes.
+local function streamed_text(turn)
+    local opening = '{"call":' .. turn.streaming .. ',"text":"'
+    local pieces = {}
+    for _, entry in ipairs(call('XRANGE', key('events', turn.id), '-', '+')) do
+        local kind, data = entry[2][2], entry[2][4]
+        if kind == 'reset' then
+            pieces = {}
+        elseif kind == 'text' and data:sub(1, #opening) == opening then
+            pieces[#pieces + 1] = data:sub(#opening + 1, -3)
+        end
+    end
+    return table.concat(pieces)
+end
+
+local function keep_streamed_text(turn)
+    local partial = turn.streaming and streamed_text(turn) or ''
+    if partial:gsub('\\[nrt]', ''):find('%S') then
+        local earlier = call('HGET', key('turn', turn.id), 'text') or ''
+        call('HSET', key('turn', turn.id), 'text', earlier .. (earlier ~= '' and '\\n\\n' or '') .. partial)
+        call('RPUSH', key('journal', turn.id), '{"partial":"' .. partial .. '"}')
+    end
+end
+
+-- Moves the turn's messages into the history. Whoever reads them closes what is left open.
+local function add_to_history(turn, chat)
+    local messages, open = read_journal(turn.id)
+    if #messages > 0 then
+        call('RPUSH', key('history', chat), '{"turn":' .. quote(turn.id) .. ',"state":"' .. turn.state .. '","open":['
+            .. table.concat(open, ',') .. '],"messages":[' .. table.concat(messages, ',') .. ']}')
+    end
+    -- The worker that ran it may keep the chat under this revision; any other copy is stale.
+    call('HSET', key('chat', chat), 'revision', turn.fence or tick())
+end
+
+local function leave_line(turn)
+    local chat = chat_name(turn)
+    local line = key('line', chat)
+    if call('LINDEX', line, 0) ~= turn.id then
+        call('LREM', line, -1, turn.id)
+        return
+    end
+    if turn.started_at then
+        add_to_history(turn, chat)
+    end
+    call('LPOP', line)
+    local next_id = call('LINDEX', line, 0)
+    if next_id then
+        become_first_in_line(find_turn(next_id))
+    elseif settings().chat_ttl_ms > 0 then
+        schedule('chat', chat, now() + settings().chat_ttl_ms)
+    end
+end
+
+local function announce(turn)
+    local json, public = turn_json(turn)
+    emit(turn.id, turn.state, json)
+    call('XADD', K .. ':results', '*', 'id', turn.id, 'state', turn.state, 'tenant', turn.tenant,
+        'model', public.model or '', 'usage', public.usage or NO_USAGE)
+    return public
+end
+
+local function finish(turn, state)
+    if turn.state == 'running' then
+        keep_streamed_text(turn)
+        take_from_host(turn)
+    elseif turn.state == 'queued' then
+        unready(turn)
+        unschedule('start', turn.id)
+    else
+        unschedule('timeout', turn.id)
+    end
+    set_state(turn, state, now(), 'finished_at', now())
+    if turn.chat then
+        leave_line(turn)
+    end
+    if state == 'completed' and not turn.chat then
+        call('HDEL', key('turn', turn.id), 'catalog', 'notes') -- Only a retry would need them.
+    end
+    add_to_ledger(turn, announce(turn))
+    schedule('shrink', turn.id, now() + math.min(settings().events_ttl_ms, settings().turn_ttl_ms))
+end
+
+-- Ends a turn without its worker, which is told if there is one.
+local function stop(turn, state, problem)
+    if turn.host then
+        call('XADD', key('notices', turn.host), 'MAXLEN', '~', 1000, '*', 'stop', turn.id)
+    end
+    if problem then
+        call('HSET', key('turn', turn.id), 'error', problem)
+    end
+    turn.fence = nil
+    finish(turn, state)
+end
+
+local function requeue(turn)
+    if turn.streaming then
+        emit(turn.id, 'reset', '{"call":' .. turn.streaming .. '}')
+    end
+    if turn.host then
+        take_from_host(turn)
+    end
+    set_state(turn, 'queued', now())
+    make_ready(turn)
+end
+
+local function park(turn, asks, wait_ms)
+    take_from_host(turn)
+    set_state(turn, 'needs_action', now(), 'asks', cjson.encode(asks), 'expires_at', now() + wait_ms)
+    schedule('timeout', turn.id, now() + wait_ms)
+    announce(turn)
+end
+
+local function is_waiting(id)
+    return id and call('HGET', key('turn', id), 'state') == 'needs_action'
+end
+
+-- Is a turn of the chat queued or running? One that waits for an answer does not count.
+local function is_busy(line)
+    local first = call('LRANGE', line, 0, 1)
+    return #first == 2 or #first == 1 and not is_waiting(first[1])
+end
+
+local function join_chat(turn, on_busy)
+    if not turn.chat then
+        return make_ready(turn)
+    end
+    local chat = chat_name(turn)
+    local line = key('line', chat)
+    if on_busy == 'interrupt' then
+        local ids = call('LRANGE', line, 0, -1)
+        for i = #ids, 1, -1 do -- From the back, so that none of them starts.
+            stop(find_turn(ids[i]), 'cancelled')
+        end
+    end
+    if call('RPUSH', line, turn.id) == 1 then
+        call('SADD', key('chats', user_name(turn)), turn.chat)
+        return become_first_in_line(turn)
+    end
+    local first = call('LINDEX', line, 0)
+    if is_waiting(first) then
+        stop(find_turn(first), 'cancelled')
+    end
+end
+
+local function delete_turn(turn)
+    call('ZREM', key('state', turn.state), turn.id)
+    call('ZREM', key('owned', user_name(turn)), turn.id)
+    call('UNLINK', key('turn', turn.id), key('journal', turn.id), key('events', turn.id))
+    unschedule('shrink', turn.id)
+    unschedule('expire', turn.id)
+end
+
+local function delete_chat(who)
+    local chat = chat_name(who)
+    call('UNLINK', key('chat', chat), key('history', chat))
+    call('SREM', key('chats', user_name(who)), who.chat)
+    unschedule('chat', chat)
+end
+

@@ -1,0 +1,98 @@
+-- record.lua: a turn's record and journal, and the JSON that users get of them.
+-- Fields that hold JSON are spliced in as they are.
+
+local QUEUE_FIELDS = { 'state', 'tenant', 'user', 'chat', 'agent', 'priority', 'order', 'host',
+    'fence', 'streaming', 'created_at', 'started_at', 'crashes' }
+local PUBLIC_FIELDS = { 'model', 'text', 'output', 'stop_reason', 'usage', 'error', 'attempts',
+    'metadata', 'finished_at', 'retry_of', 'asks', 'expires_at', 'answers' }
+local STATES = { 'queued', 'running', 'needs_action', 'completed', 'failed', 'cancelled' }
+local ENDED = { completed = true, failed = true, cancelled = true }
+local NO_USAGE = '{"input_tokens":0,"output_tokens":0,"cache_read_input_tokens":0,'
+    .. '"cache_creation_input_tokens":0}'
+
+local function find_turn(id)
+    local turn = read_fields(key('turn', id), QUEUE_FIELDS)
+    turn.id = id
+    return turn.state and turn
+end
+
+local function need_turn(id)
+    return find_turn(id) or refuse('not_found', 'there is no turn ' .. mention(id))
+end
+
+local function set_state(turn, state, at, ...)
+    call('ZREM', key('state', turn.state), turn.id)
+    call('ZADD', key('state', state), at, turn.id)
+    call('HSET', key('turn', turn.id), 'state', state, ...)
+    turn.state = state
+end
+
+local function error_json(code, class, message)
+    return '{"code":"' .. code .. '","class":"' .. class .. '","message":' .. quote(message) .. '}'
+end
+
+local function payload(record, kind)
+    local opening = '{"' .. kind .. '":'
+    return record:sub(1, #opening) == opening and record:sub(#opening + 1, -2)
+end
+
+-- The journal's messages, and the records after the last of them.
+local function read_journal(id)
+    local messages, open = {}, {}
+    for _, record in ipairs(call('LRANGE', key('journal', id), 0, -1)) do
+        local message = payload(record, 'message')
+        if message then
+            messages[#messages + 1], open = message, {}
+        else
+            open[#open + 1] = record
+        end
+    end
+    return messages, open
+end
+
+local function messages_json(id)
+    local messages, open = read_journal(id)
+    local partial = open[1] and payload(open[#open], 'partial')
+    if partial then
+        table.insert(messages, '{"role":"assistant","content":[{"type":"text","text":' .. partial .. '}]}')
+    end
+    return '[' .. table.concat(messages, ',') .. ']'
+end
+
+local function pending_json(turn, public)
+    local items = {}
+    for _, ask in ipairs(turn.state == 'needs_action' and cjson.decode(public.asks) or {}) do
+        if not ask.answered then
+            items[#items + 1] = ask.item:sub(1, -2) .. ',"expires_at":' .. public.expires_at .. '}'
+        end
+    end
+    return '[' .. table.concat(items, ',') .. ']'
+end
+
+local function optional(name, json)
+    return json and ',"' .. name .. '":' .. json or ''
+end
+
+-- Also gives the fields that it read.
+local function turn_json(turn, messages)
+    local public = read_fields(key('turn', turn.id), PUBLIC_FIELDS)
+    return table.concat {
+        '{"id":', quote(turn.id), ',"tenant":', quote(turn.tenant ~= '' and turn.tenant),
+        ',"user":', quote(turn.user), ',"chat":', quote(turn.chat), ',"agent":', quote(turn.agent),
+        ',"model":', quote(public.model), ',"state":"', turn.state,
+        '","text":"', public.text or '', '"', optional('output', public.output),
+        ',"stop_reason":', public.stop_reason or 'null', optional('messages', messages),
+        ',"usage":', public.usage or NO_USAGE, ',"pending":', pending_json(turn, public),
+        optional('answers', public.answers and '[' .. public.answers .. ']'),
+        ',"error":', public.error or 'null', ',"attempts":', public.attempts or 0,
+        optional('retry_of', public.retry_of and quote(public.retry_of)),
+        ',"priority":"', turn.priority, '","metadata":', public.metadata or '{}',
+        ',"created_at":', turn.created_at, ',"started_at":', turn.started_at or 'null',
+        ',"finished_at":', public.finished_at or 'null', '}',
+    }, public
+end
+
+local function brief_json(turn)
+    return '{"id":' .. quote(turn.id) .. ',"state":"' .. turn.state .. '"}'
+end
+

@@ -1,0 +1,97 @@
+-- worker.lua: the functions that a turn's worker calls. Each checks the fence of its claim.
+
+local function check_fence(fence, held)
+    if fence ~= held then
+        refuse('fenced', 'this claim on the turn has ended')
+    end
+end
+
+-- A one-off turn keeps in its own record what a chat would.
+local function chat_hash(turn)
+    return turn.chat and key('chat', chat_name(turn)) or key('turn', turn.id)
+end
+
+-- ID FENCE REVISION. The chat's catalog and notes are left out if the worker has that revision.
+expose('load', READS, 3, function(args)
+    local turn = find_turn(args[1]) or {}
+    check_fence(args[2], turn.fence)
+    local fields = call('HMGET', key('turn', turn.id), 'job', 'origin', 'retry_of', 'usage')
+    local kept = call('HGET', chat_hash(turn), 'revision') == args[3]
+    local chat = kept and { false, false } or call('HMGET', chat_hash(turn), 'catalog', 'notes')
+    return { fields[1], fields[2] or turn.id, fields[3], fields[4], turn.agent,
+        call('LRANGE', key('journal', turn.id), 0, -1), kept and 1 or 0, chat[1], chat[2],
+        spent_json(turn) }
+end)
+
+-- Gives the turn, having made every worker's copy of its chat stale.
+local function changing_chat(id)
+    local turn = find_turn(id)
+    call('HDEL', chat_hash(turn), 'revision')
+    return turn
+end
+
+-- What a write can hold: see batch.h. Each takes the turn's id, two words, and the write so far.
+local STEPS = {
+    event = emit,
+    record = function(id, record)
+        call('RPUSH', key('journal', id), record)
+    end,
+    set = function(id, name, value)
+        call('HSET', key('turn', id), name, value)
+    end,
+    unset = function(id, name)
+        call('HDEL', key('turn', id), name)
+    end,
+    chat = function(id, name, value)
+        call('HSET', chat_hash(changing_chat(id)), name, value)
+    end,
+    cut = function(id, keep)
+        local history = key('history', chat_name(changing_chat(id)))
+        if keep == '0' then
+            call('UNLINK', history)
+        else
+            call('LTRIM', history, 0, keep - 1)
+        end
+    end,
+    history = function(id, entry)
+        call('RPUSH', key('history', chat_name(changing_chat(id))), entry)
+    end,
+    spend = function(id, tokens, _, write)
+        local turn = find_turn(id)
+        spend(turn, tokens)
+        write.reply = spent_json(turn)
+    end,
+    ask = function(_, name, item, write)
+        local kind, id = name:match('^(%S+) (.*)$')
+        table.insert(write.asks, { kind = kind, id = id, item = item })
+    end,
+    park = function(id, wait_ms, _, write)
+        park(find_turn(id), write.asks, wait_ms)
+    end,
+    yield = function(id)
+        requeue(find_turn(id))
+    end,
+    finish = function(id, state)
+        finish(find_turn(id), state)
+    end,
+}
+
+-- ID FENCE SEQ, then three words for each step. A claim's writes are numbered from 1: one that
+-- is sent again is skipped, and a gap means that Redis lost one, which ends the claim.
+expose('write', WRITES, 3, function(args)
+    local id, seq = args[1], tonumber(args[3])
+    local held = call('HMGET', key('turn', id), 'fence', 'seq')
+    check_fence(args[2], held[1])
+    local last = tonumber(held[2] or 0)
+    if seq > last + 1 then
+        refuse('fenced', 'Redis has lost an earlier write')
+    end
+    -- Also on a repeat, so that a WAIT behind it has something to wait for.
+    call('HSET', key('turn', id), 'seq', math.max(seq, last))
+    local write = { asks = {}, reply = false }
+    for i = 4, seq > last and #args or 0, 3 do
+        STEPS[args[i]](id, args[i + 1], args[i + 2], write)
+    end
+    return write.reply
+end)
+
