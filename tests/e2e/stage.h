@@ -16,6 +16,9 @@
 #define ANTHROPIC_KEY "dummy-anthropic-key"
 #define ADA "ada@example.com"
 #define BOB "bob@example.com"
+#define PIXEL_PNG                                                                                  \
+    "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+"                                \
+    "M9QDwADhgGAWjR9awAAAABJRU5ErkJggg=="
 
 /* Values (values.c) */
 
@@ -45,6 +48,8 @@ struct str canonical(struct str json);
     assert_text(canonical(actual), canonical(str_of(quoted(expected))).p)
 
 #define assert_same(actual, expected) assert_text(actual, keep(expected).p)
+
+#define assert_starts(actual, start) assert_text(str_head(actual, strlen(start)), start)
 
 #define assert_lacks(actual, part)                                                                 \
     do {                                                                                           \
