@@ -79,7 +79,7 @@ struct setup {
 
 /* The default config has one MCP server, `main`. ${STANDIN} in it is the stand-in's URL. */
 #define stage(...) stage_start((struct setup){ __VA_ARGS__ })
-void stage_start(struct setup setup);
+void stage_start(struct setup wanted);
 
 void reconfigure(const char *changes); /* For the processes that start after it. */
 pid_t start_serve(void);               /* One more dispatcher, once it is among the live hosts. */
@@ -165,7 +165,7 @@ struct response {
 };
 
 /* A POST if there is a body, which is sent as it is. `headers` end with NULL, or are NULL. */
-struct response http(const char *url, const char *const *headers, const char *body);
+struct response http(const char *address, const char *const *headers, const char *body);
 
 void start_standin(const char *settings);
 const char *standin_url(void);
