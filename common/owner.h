@@ -8,3 +8,6 @@ struct owner {
     const char *tenant; /* "" for none. */
     const char *user;
 };
+
+/* One string that stands for this user alone, as in lua/base.lua. The caller frees it. */
+char *owner_name(struct owner owner);

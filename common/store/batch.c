@@ -60,9 +60,9 @@ void batch_add_history(struct batch *batch, struct str entry)
     add_step(batch, "history", entry, NO_STR);
 }
 
-void batch_ask(struct batch *batch, const char *kind, const char *id, struct str item)
+void batch_ask(struct batch *batch, size_t call, const char *kind, const char *id, struct str item)
 {
-    AUTO_FREE char *name = xprintf("%s %s", kind, id);
+    AUTO_FREE char *name = xprintf("%zu %s %s", call, kind, id);
     add_step(batch, "ask", str_of(name), item);
 }
 

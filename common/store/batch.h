@@ -25,8 +25,8 @@ void batch_set_chat(struct batch *batch, const char *field, struct str value);
 void batch_cut_history(struct batch *batch, size_t keep);
 void batch_add_history(struct batch *batch, struct str entry);
 
-/* An item that batch_park() will wait for. */
-void batch_ask(struct batch *batch, const char *kind, const char *id, struct str item);
+/* An item that batch_park() will wait for, on behalf of the round's call number `call`. */
+void batch_ask(struct batch *batch, size_t call, const char *kind, const char *id, struct str item);
 
 /* Each of these ends the claim, so it comes last. */
 void batch_park(struct batch *batch, int64_t wait_ms);

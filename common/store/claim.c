@@ -31,16 +31,15 @@ static void on_loaded(void *room, redisReply *const *replies, const struct err *
     struct stored_turn turn = {
         .job = redis_text(part[0]),
         .origin = part[1]->str,
-        .retry_of = part[2]->str,
-        .usage = redis_text(part[3]),
-        .agent = part[4]->str,
-        .chat_kept = part[6]->integer == 1,
+        .usage = redis_text(part[2]),
+        .agent = part[3]->str,
+        .chat_kept = part[5]->integer == 1,
         .chat_follows = loading->with_history || loading->one_off,
-        .catalog = redis_text(part[7]),
-        .notes = redis_text(part[8]),
-        .spent = redis_text(part[9]),
+        .catalog = redis_text(part[6]),
+        .notes = redis_text(part[7]),
+        .spent = redis_text(part[8]),
     };
-    turn.journal = texts_of(part[5], &turn.records);
+    turn.journal = texts_of(part[4], &turn.records);
     if (loading->with_history)
         turn.history = texts_of(replies[1], &turn.entries);
     loading->done(loading->arg, &turn, NULL);

@@ -14,11 +14,10 @@ struct claim {
 
 struct stored_turn {
     struct str job;
-    const char *origin;   /* The first turn in its line of retries; else itself. */
-    const char *retry_of; /* Or NULL. */
-    const char *agent;    /* Its chat's, if that is fixed already. */
-    struct str usage;     /* Of earlier attempts, or NO_STR. */
-    struct str spent;     /* {"user","tenant"}: their tokens today. */
+    const char *origin; /* The first turn in its line of retries; else itself. */
+    const char *agent;  /* Its chat's, if that is fixed already. */
+    struct str usage;   /* Of earlier attempts, or NO_STR. */
+    struct str spent;   /* {"user","tenant"}: their tokens today. */
     struct str *journal;
     size_t records;
 

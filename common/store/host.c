@@ -104,8 +104,11 @@ static void put_settings(struct buf *json, const struct config *config)
 static void read_held(struct buf *json, redisReply *const *replies)
 {
     json_open(json, NULL, '{');
+    json_put_int(json, "hosts", replies[0]->integer);
+    json_open(json, "held", '{');
     for (size_t i = 0; i + 1 < replies[1]->elements; i += 2)
         json_put_text(json, replies[1]->element[i]->str, redis_text(replies[1]->element[i + 1]));
+    json_close(json, '}');
     json_close(json, '}');
 }
 

@@ -14,12 +14,13 @@ struct redis_call *store_loaded_version(struct store *store, store_done *done, v
 bool store_should_install(struct str loaded_version);
 struct redis_call *store_install(struct store *store, store_done *done, void *arg);
 
-/* Renews the lease of `host`, which `about` describes in JSON. Gives {ID: FENCE} of the turns that
- * Redis says it holds. */
+/* Renews the lease of `host`, which `about` describes in JSON. Gives {"hosts","held"}: how many
+ * are alive, and {ID: FENCE} of the turns that Redis says this one holds. */
 struct redis_call *store_heartbeat(struct store *store, const struct config *config,
                                    const char *host, struct str about, store_done *done, void *arg);
 
-/* Gives {"turns":[{"id","fence","tenant","user","chat","low","crashed"}],"more","due_ms"}. */
+/* Gives {"turns":[{"id","fence","tenant","user","chat","low","crashed"}],"more","low_left",
+ * "due_ms"}. */
 struct redis_call *store_claim(struct store *store, const struct config *config, const char *host,
                                int64_t room, int64_t low_room, store_done *done, void *arg);
 

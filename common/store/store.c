@@ -1,8 +1,10 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "common/ids.h"
 #include "common/json.h"
 #include "common/log.h"
+#include "common/loop.h"
 #include "common/state.h"
 #include "common/store/private.h"
 
@@ -60,8 +62,8 @@ char *key_name(const struct store *store, const char *kind, const char *name)
 
 char *chat_name(struct owner owner, const char *chat)
 {
-    return xprintf("%zu:%s%zu:%s%s", strlen(owner.tenant), owner.tenant, strlen(owner.user),
-                   owner.user, chat);
+    AUTO_FREE char *user = owner_name(owner);
+    return xprintf("%s%s", user, chat);
 }
 
 void add_function(struct redis_request *request, const struct store *store, const char *name,
@@ -115,6 +117,17 @@ struct redis_call *call_function(struct store *store, const char *name, const st
 
 struct redis_call *store_enqueue(struct store *store, struct str job, store_done *done, void *arg)
 {
+    struct str object = str_trim(job);
+    AUTO_BUF named = { 0 };
+    if (str_starts(object, "{") && object.p[object.n - 1] == '}' &&
+        !json_present(json_get(object, "id"))) {
+        char id[UUID_STR_LEN];
+        uuid_random(id);
+        buf_add(&named, str_trim((struct str){ object.p, object.n - 1 }));
+        json_put_string(&named, "id", id); /* Last, where it beats an "id": null. */
+        json_close(&named, '}');
+        job = buf_str(&named);
+    }
     return call_function(store, "enqueue", WORDS(job), done, arg);
 }
 
@@ -171,6 +184,29 @@ struct redis_call *store_events(struct store *store, const char *id, const char 
         REDIS_ADD(&request, str_of("XREAD"), str_of("COUNT"), NUMBER(500), str_of("STREAMS"),
                   str_of(key), str_of(after));
     return send_request(store, &request, read_events, done, arg);
+}
+
+void store_awaited(void *arg, struct str json, const struct err *err)
+{
+    struct awaited *awaited = arg;
+    buf_set(&awaited->json, json);
+    awaited->done = true;
+    awaited->failed = err != NULL;
+    if (err)
+        awaited->err = *err;
+}
+
+bool store_await(struct awaited *awaited)
+{
+    while (!awaited->done)
+        event_base_loop(loop_base(), EVLOOP_ONCE);
+    awaited->done = false;
+    return !awaited->failed;
+}
+
+void awaited_free(struct awaited *awaited)
+{
+    buf_free(&awaited->json);
 }
 
 bool store_event_is_final(struct str type)

@@ -19,7 +19,9 @@ void store_close(struct store *store); /* Accepts NULL. */
 /* `json` is NO_STR with `err`, and also for a turn that does not exist. `done` may be NULL. */
 typedef void store_done(void *arg, struct str json, const struct err *err);
 
-/* Each gives a handle for redis_cancel(). */
+enum { JOB_MAX_BYTES = 32 * 1024 * 1024 }; /* As in lua/job.lua. */
+
+/* Each gives a handle for redis_cancel(). A job with no id is given a UUID. */
 struct redis_call *store_enqueue(struct store *store, struct str job, store_done *done, void *arg);
 struct redis_call *store_get(struct store *store, const char *id, store_done *done, void *arg);
 struct redis_call *store_cancel(struct store *store, const char *id, store_done *done, void *arg);
@@ -32,5 +34,17 @@ struct redis_call *store_stats(struct store *store, store_done *done, void *arg)
  * {"id","type","data"}. Waits up to `block_ms` for one, and holds up the store's other calls. */
 struct redis_call *store_events(struct store *store, const char *id, const char *after,
                                 int64_t block_ms, store_done *done, void *arg);
+
+/* For a caller with nothing else to do: pass store_awaited and one of these as `done` and `arg`,
+ * then run the loop with store_await(). It may be used again. */
+struct awaited {
+    struct buf json;
+    struct err err;
+    bool done, failed;
+};
+
+store_done store_awaited;
+bool store_await(struct awaited *awaited); /* False with `err`. */
+void awaited_free(struct awaited *awaited);
 
 bool store_event_is_final(struct str type); /* `type` is a JSON string. */

@@ -32,12 +32,12 @@ expose('claim', WRITES, 3, function(args)
     for i = 4, #args do
         knows[args[i]] = true
     end
-    local ids, more = take_turns(knows, math.min(args[2], BATCH), tonumber(args[3]))
+    local ids, more, low_left = take_turns(knows, math.min(args[2], BATCH), tonumber(args[3]))
     for i, id in ipairs(ids) do
         claimed[i] = cjson.encode(start(find_turn(id), host))
     end
     return '{"turns":[' .. table.concat(claimed, ',') .. '],"more":' .. tostring(more)
-        .. ',"due_ms":' .. ms_until_due() .. '}'
+        .. ',"low_left":' .. tostring(low_left) .. ',"due_ms":' .. ms_until_due() .. '}'
 end)
 
 local function run_again(turn)
@@ -83,7 +83,7 @@ expose('heartbeat', WRITES, 4, function(args)
         call('ZADD', K .. ':agents', 'GT', lease_end, args[i])
     end
     call('ZREMRANGEBYSCORE', K .. ':agents', '-inf', now())
-    return '{}'
+    return call('ZCOUNT', K .. ':hosts', now(), '+inf')
 end)
 
 -- HOST: ends its lease now.

@@ -47,12 +47,18 @@ end
 -- Moves the turn's messages into the history. Whoever reads them closes what is left open.
 local function add_to_history(turn, chat)
     local messages, open = read_journal(turn.id)
+    local origin = turn.origin or turn.id
     if #messages > 0 then
-        call('RPUSH', key('history', chat), '{"turn":' .. quote(turn.id) .. ',"state":"' .. turn.state .. '","open":['
-            .. table.concat(open, ',') .. '],"messages":[' .. table.concat(messages, ',') .. ']}')
+        if turn.origin and call('HGET', key('chat', chat), 'last_origin') == origin then
+            call('RPOP', key('history', chat)) -- A retry holds all that the retried turn did.
+        end
+        call('RPUSH', key('history', chat), table.concat {
+            '{"turn":', quote(turn.id), ',"origin":', quote(origin), ',"state":"', turn.state,
+            '","open":[', table.concat(open, ','), '],"messages":[', table.concat(messages, ','), ']}',
+        })
+        -- The worker that ran it may keep the chat under this revision; any other copy is stale.
+        call('HSET', key('chat', chat), 'last_origin', origin, 'revision', turn.fence or tick())
     end
-    -- The worker that ran it may keep the chat under this revision; any other copy is stale.
-    call('HSET', key('chat', chat), 'revision', turn.fence or tick())
 end
 
 local function leave_line(turn)
@@ -106,7 +112,7 @@ end
 -- Ends a turn without its worker, which is told if there is one.
 local function stop(turn, state, problem)
     if turn.host then
-        call('XADD', key('notices', turn.host), 'MAXLEN', '~', 1000, '*', 'stop', turn.id)
+        call('XADD', key('notices', turn.host), 'MAXLEN', '~', 1000, '*', 'stop', turn.fence)
     end
     if problem then
         call('HSET', key('turn', turn.id), 'error', problem)

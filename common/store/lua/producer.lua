@@ -129,10 +129,9 @@ expose('retry', ADDS_WORK, 1, function(args)
     end
     check_retry(old)
     turn = { id = id, tenant = old.tenant, user = old.user, chat = old.chat, agent = old.agent,
-        priority = old.priority, order = old.order }
-    local fields = read_fields(key('turn', old.id),
-        { 'job', 'metadata', 'origin', 'answers', 'catalog', 'notes' })
-    fields.origin, fields.retry_of = fields.origin or old.id, old.id
+        priority = old.priority, order = old.order, origin = old.origin or old.id }
+    local fields = read_fields(key('turn', old.id), { 'job', 'metadata', 'answers', 'catalog', 'notes' })
+    fields.retry_of = old.id
     create_turn(turn, now(), fields)
     copy_journal(old, turn)
     if turn.chat then
@@ -186,7 +185,8 @@ expose('answer', WRITES, 2, function(args)
     call('HSET', key('turn', turn.id), 'asks', cjson.encode(asks),
         'answers', stored.answers and stored.answers .. ',' .. entry or entry)
     -- As a string, since cjson lets through what would break the JSON around it.
-    call('RPUSH', key('journal', turn.id), '{"answer":' .. quote(args[2]) .. '}')
+    call('RPUSH', key('journal', turn.id),
+        '{"answer":{"index":' .. ask.index .. ',"given":' .. quote(args[2]) .. '}}')
     for _, other in ipairs(asks) do
         if not other.answered then
             return brief_json(turn)

@@ -2,7 +2,7 @@
 -- Fields that hold JSON are spliced in as they are.
 
 local QUEUE_FIELDS = { 'state', 'tenant', 'user', 'chat', 'agent', 'priority', 'order', 'host',
-    'fence', 'streaming', 'created_at', 'started_at', 'crashes' }
+    'fence', 'streaming', 'created_at', 'started_at', 'crashes', 'origin' }
 local PUBLIC_FIELDS = { 'model', 'text', 'output', 'stop_reason', 'usage', 'error', 'attempts',
     'metadata', 'finished_at', 'retry_of', 'asks', 'expires_at', 'answers' }
 local STATES = { 'queued', 'running', 'needs_action', 'completed', 'failed', 'cancelled' }

@@ -141,14 +141,16 @@ local function pick_priority(lanes, passed)
     return picked
 end
 
--- Takes up to `room` ready turns, `low_room` of them low. Also says if more may be there to take.
+-- Takes up to `room` ready turns, `low_room` of them low. Also says whether more may be there to
+-- take, and whether low ones were left for want of room.
 local function take_turns(knows, room, low_room)
     local lanes, ids = open_lanes(knows), {}
+    local low_left = false
     local stored = call('HGET', K, 'passed') or '{}'
     local passed, priority = cjson.decode(stored), nil
     for _ = 1, room + 64 do
-        if low_room <= 0 then
-            lanes.low = {}
+        if low_room <= 0 and #lanes.low > 0 then
+            lanes.low, low_left = {}, true
         end
         priority = #ids < room and pick_priority(lanes, passed)
         if not priority then
@@ -168,6 +170,6 @@ local function take_turns(knows, room, low_room)
     if cjson.encode(passed) ~= stored then
         call('HSET', K, 'passed', cjson.encode(passed))
     end
-    return ids, #lanes.high + #lanes.normal + #lanes.low > 0
+    return ids, #lanes.high + #lanes.normal + #lanes.low > 0, low_left
 end
 

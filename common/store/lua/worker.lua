@@ -15,10 +15,10 @@ end
 expose('load', READS, 3, function(args)
     local turn = find_turn(args[1]) or {}
     check_fence(args[2], turn.fence)
-    local fields = call('HMGET', key('turn', turn.id), 'job', 'origin', 'retry_of', 'usage')
+    local fields = call('HMGET', key('turn', turn.id), 'job', 'usage')
     local kept = call('HGET', chat_hash(turn), 'revision') == args[3]
     local chat = kept and { false, false } or call('HMGET', chat_hash(turn), 'catalog', 'notes')
-    return { fields[1], fields[2] or turn.id, fields[3], fields[4], turn.agent,
+    return { fields[1], turn.origin or turn.id, fields[2], turn.agent,
         call('LRANGE', key('journal', turn.id), 0, -1), kept and 1 or 0, chat[1], chat[2],
         spent_json(turn) }
 end)
@@ -62,8 +62,8 @@ local STEPS = {
         write.reply = spent_json(turn)
     end,
     ask = function(_, name, item, write)
-        local kind, id = name:match('^(%S+) (.*)$')
-        table.insert(write.asks, { kind = kind, id = id, item = item })
+        local index, kind, id = name:match('^(%d+) (%S+) (.*)$')
+        table.insert(write.asks, { index = index, kind = kind, id = id, item = item })
     end,
     park = function(id, wait_ms, _, write)
         park(find_turn(id), write.asks, wait_ms)

@@ -1,0 +1,80 @@
+/* cmd/cli.h: what the subcommands share: their description, their arguments, the queue, and output.
+ */
+#pragma once
+
+#include <stdio.h>
+
+#include "common/json.h"
+#include "common/owner.h"
+#include "common/store/store.h"
+
+enum { EXIT_DONE, EXIT_FAILED, EXIT_USAGE };
+enum { MOST_OPTIONS = 14 };
+
+struct cli_option {
+    const char *name;
+    const char *value; /* What the help calls its value; NULL for a flag. */
+    const char *help;
+};
+
+#define OPTION_JSON                                                                                \
+    {                                                                                              \
+        "json", NULL, "print JSON"                                                                 \
+    }
+#define OPTION_USER                                                                                \
+    {                                                                                              \
+        "user", "USER", "the user, exactly as jobs name them"                                      \
+    }
+#define OPTION_TENANT                                                                              \
+    {                                                                                              \
+        "tenant", "TENANT", "the user's tenant"                                                    \
+    }
+
+struct cli;
+
+struct command {
+    const char *name, *operands, *summary;
+    const char *examples; /* Lines, each without the leading "turnq ". */
+    int least_operands, most_operands;
+    enum config_scope scope;
+    struct cli_option options[MOST_OPTIONS];
+    int (*run)(struct cli *cli); /* Gives the exit code. */
+};
+
+extern const struct command *const commands[]; /* In the order of the help; ends in NULL. */
+
+struct cli {
+    const struct command *command;
+    const char *values[MOST_OPTIONS];
+    char **operands;
+    int operand_count;
+    struct config *config;
+    struct store_place *place;
+    struct store *store;
+    struct awaited reply;
+};
+
+const char *cli_value(const struct cli *cli, const char *option); /* NULL if not given. */
+bool cli_flag(const struct cli *cli, const char *option);
+bool cli_owner(const struct cli *cli, struct owner *owner); /* Complains if there is no --user. */
+
+struct store *cli_store(struct cli *cli);        /* Exits if the config names no usable Redis. */
+struct store *cli_second_store(struct cli *cli); /* For calls that block. The caller closes it. */
+
+/* Waits for the call that was given AWAIT(cli). Its JSON is then cli_reply(). Reports a failure. */
+#define AWAIT(cli) store_awaited, &(cli)->reply
+bool cli_await(struct cli *cli);
+struct str cli_reply(const struct cli *cli);
+bool cli_get_turn(struct cli *cli, const char *id); /* Likewise; also fails if there is none. */
+
+/* These print on standard error and give the exit code. */
+PRINTF(2, 3) int cli_usage(const struct cli *cli, const char *format, ...);
+int cli_fail(const struct cli *cli, const struct err *err);
+
+/* Like fprintf, but no text in it can act on the terminal. */
+PRINTF(2, 3) void say(FILE *to, const char *format, ...);
+void say_json(struct str json); /* On one line of standard output. */
+
+/* The text of a JSON string, or any other value as it stands; "-" if there is none. It is on one
+ * line, cut to `most` bytes, and valid for the next eight calls. */
+const char *shown(struct str value, size_t most);

@@ -1,0 +1,85 @@
+/* cmd/main.c: finding the subcommand and reading its arguments. */
+#include <getopt.h>
+#include <signal.h>
+#include <sodium.h>
+
+#include "cmd/cli.h"
+#include "cmd/help.h"
+#include "common/version.h"
+#include "workers/worker/template.h"
+
+extern const struct command serve_command, send_command, enqueue_command, tail_command,
+    tools_command, status_command, show_command, cancel_command, retry_command;
+
+const struct command *const commands[] = {
+    &serve_command,  &send_command, &enqueue_command, &tail_command,  &tools_command,
+    &status_command, &show_command, &cancel_command,  &retry_command, NULL,
+};
+
+enum { FIRST_OPTION = 256, KEEP_GOING = -1 };
+
+static int read_arguments(struct cli *cli, int argc, char **argv, const char **config_path)
+{
+    const struct command *command = cli->command;
+    struct option options[MOST_OPTIONS + 2] = { { "config", required_argument, NULL, 'c' },
+                                                { "help", no_argument, NULL, 'h' } };
+    for (int i = 0; command->options[i].name; i++)
+        options[i + 2] =
+            (struct option){ command->options[i].name, command->options[i].value != NULL, NULL,
+                             FIRST_OPTION + i };
+    for (int found; (found = getopt_long(argc, argv, ":c:h", options, NULL)) != -1;) {
+        if (found == 'h')
+            return help_command(command);
+        if (found == ':')
+            return cli_usage(cli, "%s needs a value", argv[optind - 1]);
+        if (found == '?')
+            return cli_usage(cli, "there is no option %s", argv[optind - 1]);
+        if (found == 'c')
+            *config_path = optarg;
+        else
+            cli->values[found - FIRST_OPTION] = optarg ? optarg : "";
+    }
+    cli->operands = argv + optind;
+    cli->operand_count = argc - optind;
+    if (cli->operand_count < command->least_operands)
+        return cli_usage(cli, "expected %s", command->operands);
+    if (cli->operand_count > command->most_operands)
+        return cli_usage(cli, "unexpected argument \"%s\"", cli->operands[command->most_operands]);
+    return KEEP_GOING;
+}
+
+static int run(const struct command *command, int argc, char **argv)
+{
+    static struct cli cli;
+    const char *config_path = NULL;
+    struct err err;
+    cli.command = command;
+    int status = read_arguments(&cli, argc, argv, &config_path);
+    if (status != KEEP_GOING)
+        return status;
+    cli.config = config_load(config_path, command->scope, &err);
+    status = cli.config ? command->run(&cli) : cli_fail(&cli, &err);
+    store_close(cli.store);
+    return fflush(stdout) == 0 && !ferror(stdout) ? status : EXIT_FAILED;
+}
+
+int main(int argc, char **argv)
+{
+    signal(SIGPIPE, SIG_IGN);
+    if (sodium_init() < 0)
+        return EXIT_FAILED;
+    const char *name = argc > 1 ? argv[1] : "";
+    for (size_t i = 0; commands[i]; i++)
+        if (strcmp(name, commands[i]->name) == 0)
+            return run(commands[i], argc - 1, argv + 1);
+    if (strcmp(name, "template") == 0)
+        return template_main();
+    if (strcmp(name, "--version") == 0)
+        return puts("turnq " TURNQ_VERSION) < 0;
+    if (strcmp(name, "--help") == 0 || strcmp(name, "-h") == 0 || strcmp(name, "help") == 0)
+        return help_overview(stdout);
+    if (*name)
+        say(stderr, "turnq: there is no command \"%s\"\n\n", name);
+    help_overview(stderr);
+    return EXIT_USAGE;
+}

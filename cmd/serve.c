@@ -1,0 +1,20 @@
+#include "cmd/cli.h"
+#include "workers/dispatcher/dispatcher.h"
+
+static int run(struct cli *cli)
+{
+    struct err err;
+    if (dispatcher_run(cli->config, &err))
+        return EXIT_DONE;
+    say(stderr, "turnq: %s\n", err.message);
+    return err_is(&err, "config") ? EXIT_USAGE : EXIT_FAILED;
+}
+
+const struct command serve_command = {
+    .name = "serve",
+    .operands = "",
+    .summary = "run turns until SIGTERM, then drain",
+    .examples = "serve\nserve -c /etc/turnq/turnq.json",
+    .scope = CONFIG_ALL,
+    .run = run,
+};

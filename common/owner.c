@@ -1,0 +1,9 @@
+#include "common/owner.h"
+
+#include "common/text.h"
+
+char *owner_name(struct owner owner)
+{
+    return xprintf("%zu:%s%zu:%s", strlen(owner.tenant), owner.tenant, strlen(owner.user),
+                   owner.user);
+}

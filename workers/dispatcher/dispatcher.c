@@ -1,0 +1,145 @@
+/* workers/dispatcher/dispatcher.c: starting, draining and stopping. */
+#include "workers/dispatcher/dispatcher.h"
+
+#include <signal.h>
+#include <sodium.h>
+#include <unistd.h>
+
+#include "common/tls.h"
+#include "common/version.h"
+#include "workers/dispatcher/host.h"
+
+enum { START_PATIENCE_MS = 10000, GOODBYE_MS = 3000 };
+
+struct host host;
+
+static enum { STARTING, SERVING, DRAINING, HANDING_OVER, RETIRING, LEAVING } stage;
+static struct timer deadline;
+
+static void leave(void)
+{
+    stage = LEAVING;
+    spawner_stop(); /* First, so that no worker outlives the lease. */
+    membership_leave();
+    timer_set(&deadline, GOODBYE_MS);
+}
+
+static void on_pool_emptied(void)
+{
+    if (stage == DRAINING || stage == HANDING_OVER) {
+        stage = RETIRING;
+        pool_retire_all();
+        timer_set(&deadline, GOODBYE_MS);
+    }
+    if (stage == RETIRING && pool_load().workers == 0)
+        timer_set(&deadline, 0);
+}
+
+/* Each stage of stopping ends when it is done, when its time is up, or at another signal. */
+static void stop_further(UNUSED void *arg)
+{
+    if (stage == SERVING) {
+        stage = DRAINING;
+        host.draining = true;
+        LOG(LOG_INFO, "draining", LOG_NUMBER("running", pool_load().turns));
+        timer_set(&deadline, host.config->timeouts.drain_ms);
+        if (pool_load().turns == 0)
+            on_pool_emptied();
+    } else if (stage == DRAINING) {
+        stage = HANDING_OVER;
+        LOG(LOG_INFO, "handing over", LOG_NUMBER("running", pool_load().turns));
+        timer_set(&deadline, host.config->timeouts.tool_ms + GOODBYE_MS);
+        pool_hand_over();
+    } else if (stage == HANDING_OVER || stage == RETIRING) {
+        leave();
+    } else {
+        loop_stop();
+    }
+}
+
+static void on_child_exit(UNUSED void *arg)
+{
+    spawner_reap();
+    private_redis_reap();
+}
+
+static void on_joined(void)
+{
+    stage = SERVING;
+    LOG(LOG_INFO, "ready", LOG_TEXT("version", TURNQ_VERSION), LOG_TEXT("host", host.id),
+        LOG_TEXT("namespace", host.config->namespace),
+        LOG_TEXT("redis", host.config->redis ? "configured" : "private"),
+        LOG_TEXT("isolation", host.config->isolation == ISOLATION_USER ? "user" : "shared"),
+        LOG_NUMBER("concurrency", host.config->concurrency));
+}
+
+/* Unlike the rest, this gives up: a wrong address or password should stop the start. */
+static bool prepare_redis(const char *previous_host, int64_t *uptime_ms, struct err *err)
+{
+    struct store *store = store_open(host.place, START_PATIENCE_MS);
+    AUTO(awaited_free) struct awaited reply = { 0 };
+    store_inspect(store, store_awaited, &reply);
+    bool good = store_await(&reply) && store_is_fit(buf_str(&reply.json), &reply.err);
+    *uptime_ms = json_int(json_get(buf_str(&reply.json), "uptime_ms"), 0);
+    if (good && !json_true(json_get(buf_str(&reply.json), "durable")))
+        LOG(LOG_WARN, "Redis has appendonly off, so a restart of it loses turns and chats");
+    good = good && store_loaded_version(store, store_awaited, &reply) && store_await(&reply);
+    if (good && store_should_install(buf_str(&reply.json)))
+        good = store_install(store, store_awaited, &reply) && store_await(&reply);
+    for (bool more = previous_host && *previous_host; good && more;) {
+        good = store_leave(store, previous_host, store_awaited, &reply) && store_await(&reply);
+        more = json_true(json_get(buf_str(&reply.json), "more"));
+    }
+    store_close(store);
+    *err = reply.err;
+    return good;
+}
+
+static char *new_host_id(void)
+{
+    char name[64] = "";
+    gethostname(name, sizeof name - 1);
+    return xprintf("%s-%08x", name, randombytes_random());
+}
+
+static bool start(struct err *err)
+{
+    const struct config *config = host.config;
+    AUTO_FREE char *previous_host = NULL;
+    int64_t redis_uptime_ms;
+    if (config->anthropic.headers.count == 0)
+        return err_set(
+            err, ERR_FATAL, "config",
+            "there is no API key: set ANTHROPIC_API_KEY, or anthropic.api_key in the config");
+    if (config->ca_file && !tls_load_roots(config->ca_file, err))
+        return false;
+    pool_start(on_pool_emptied);
+    loop_on_signal(SIGCHLD, on_child_exit, NULL);
+    host.place = store_locate(config, err);
+    if (!host.place || (!config->redis && !private_redis_start(&previous_host, err)) ||
+        !spawner_start(err) || !prepare_redis(previous_host, &redis_uptime_ms, err))
+        return false;
+    loop_on_signal(SIGTERM, stop_further, NULL);
+    loop_on_signal(SIGINT, stop_further, NULL);
+    timer_init(&deadline, stop_further, NULL);
+    host.store = store_open(host.place, 0);
+    intake_start();
+    membership_start(redis_uptime_ms, on_joined);
+    return true;
+}
+
+bool dispatcher_run(const struct config *config, struct err *err)
+{
+    host = (struct host){ .config = config, .id = new_host_id(), .started_at = wall_ms() };
+    log_setup("dispatcher", (enum log_level)config->log_level);
+    bool started = start(err);
+    if (started) {
+        loop_run();
+        LOG(LOG_INFO, "stopped");
+    }
+    intake_stop();
+    store_close(host.store);
+    spawner_stop();
+    private_redis_stop();
+    return started;
+}

@@ -1,0 +1,139 @@
+/* workers/dispatcher/intake.c: taking work from the queue. Redis pushes word of it over a second
+ * connection, which does nothing but wait. */
+#include <stdio.h>
+
+#include "common/lease.h"
+#include "workers/dispatcher/host.h"
+
+static struct store *listener;
+static char last_wake[48] = "0", last_notice[48] = "0";
+static struct timer claim_soon, sweep_due, listen_again;
+static bool may_be_work, low_work_left, claiming, sweeping;
+
+/* Low turns leave a fifth of the host free, but one may always run, so that they never starve. */
+static int64_t room_for_low(int64_t room)
+{
+    struct pool_load load = pool_load();
+    bool workers_bind =
+        host.config->isolation == ISOLATION_USER && load.max_workers < host.config->concurrency;
+    int64_t reserve = ((workers_bind ? load.max_workers : host.config->concurrency) + 4) / 5;
+    return room > reserve ? room - reserve : load.low_turns == 0;
+}
+
+static void sweep_in(struct str due_ms)
+{
+    if (json_int(due_ms, -1) >= 0)
+        timer_set(&sweep_due, json_int(due_ms, 0));
+}
+
+static void on_claimed(UNUSED void *arg, struct str json, const struct err *err)
+{
+    claiming = false;
+    if (err && !err_is(err, "fenced"))
+        LOG(LOG_ERROR, "Redis refused a claim", LOG_TEXT("code", err->code),
+            LOG_TEXT("cause", err->message));
+    JSON_EACH(claim, json_get(json, "turns"))
+        pool_take(claim.value);
+    may_be_work |= json_true(json_get(json, "more"));
+    low_work_left = json_true(json_get(json, "low_left"));
+    sweep_in(json_get(json, "due_ms"));
+    if (may_be_work)
+        timer_set(&claim_soon, 0);
+}
+
+static void claim(UNUSED void *arg)
+{
+    int64_t room = pool_room();
+    if (claiming || !may_be_work || room <= 0 || host.draining || !lease_holds())
+        return;
+    claiming = true;
+    may_be_work = false;
+    store_claim(host.store, host.config, host.id, room, room_for_low(room), on_claimed, NULL);
+}
+
+void intake_nudge(void)
+{
+    may_be_work = true;
+    timer_set(&claim_soon, 0);
+}
+
+void intake_room_made(void)
+{
+    if (may_be_work || low_work_left)
+        intake_nudge();
+}
+
+static void on_swept(UNUSED void *arg, struct str json, const struct err *err)
+{
+    AUTO_FREE char *dead = json_strdup(json_get(json, "dead"));
+    sweeping = false;
+    if (err)
+        LOG(LOG_ERROR, "Redis refused a sweep", LOG_TEXT("code", err->code),
+            LOG_TEXT("cause", err->message));
+    if (dead)
+        LOG(LOG_WARN, "a host's lease has ended; its turns are queued again",
+            LOG_TEXT("host", dead));
+    sweep_in(json_get(json, "due_ms"));
+}
+
+void intake_sweep(void)
+{
+    if (!sweeping)
+        store_sweep(host.store, membership_may_reap(), on_swept, NULL);
+    sweeping = true;
+}
+
+static void on_sweep_due(UNUSED void *arg)
+{
+    intake_sweep();
+}
+
+static bool advance(char *position, struct str id)
+{
+    if (id.p)
+        snprintf(position, sizeof last_wake, "%.*s", STR_ARG(json_inside(id)));
+    return id.p;
+}
+
+static void await_news(void *arg);
+
+static void on_news(UNUSED void *arg, struct str json, const struct err *err)
+{
+    if (err) {
+        LOG(LOG_ERROR, "Redis refused to wait for work", LOG_TEXT("code", err->code),
+            LOG_TEXT("cause", err->message));
+        timer_set(&listen_again, 1000);
+        return;
+    }
+    advance(last_notice, json_get(json, "seen"));
+    JSON_EACH(notice, json_get(json, "notices")) {
+        AUTO_FREE char *fence = json_strdup(json_get(notice.value, "stop"));
+        if (fence)
+            pool_stop_turn(fence);
+    }
+    if (advance(last_wake, json_get(json, "wake"))) {
+        may_be_work = true;
+        claim(NULL); /* Ahead of the next wait, since a user is waiting too. */
+    }
+    await_news(NULL);
+}
+
+static void await_news(UNUSED void *arg)
+{
+    store_listen(listener, host.id, last_wake, last_notice, on_news, NULL);
+}
+
+void intake_start(void)
+{
+    timer_init(&claim_soon, claim, NULL);
+    timer_init(&sweep_due, on_sweep_due, NULL);
+    timer_init(&listen_again, await_news, NULL);
+    listener = store_open(host.place, 0);
+    await_news(NULL);
+}
+
+void intake_stop(void)
+{
+    store_close(listener);
+    listener = NULL;
+}

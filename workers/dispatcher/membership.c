@@ -1,0 +1,106 @@
+/* workers/dispatcher/membership.c: the heartbeat. */
+#include <unistd.h>
+
+#include "common/lease.h"
+#include "common/version.h"
+#include "workers/dispatcher/host.h"
+
+enum { BEATS_PER_LEASE = 10 };
+
+static struct timer beat;
+static bool beating;
+static int64_t sent_at, answered_at, reap_after, host_count = 1;
+static void (*on_joined)(void);
+
+static void describe_host(struct buf *out)
+{
+    struct pool_load load = pool_load();
+    json_open(out, NULL, '{');
+    json_put_string(out, "id", host.id);
+    json_put_string(out, "version", TURNQ_VERSION);
+    json_put_int(out, "pid", getpid());
+    json_put_int(out, "started_at", host.started_at);
+    json_put_string(out, "isolation", host.config->isolation == ISOLATION_USER ? "user" : "shared");
+    json_put_int(out, "running", load.turns);
+    json_put_int(out, "concurrency", host.config->concurrency);
+    json_put_int(out, "workers", load.workers);
+    json_put_int(out, "max_workers", load.max_workers);
+    json_put_bool(out, "draining", host.draining);
+    json_close(out, '}');
+}
+
+static void on_inspected(UNUSED void *arg, struct str redis, const struct err *err)
+{
+    if (err)
+        return;
+    host.replicas = json_int(json_get(redis, "replicas"), 0) > 0;
+    /* A fifth of the connections stays free for producers, operators and a host that joins. */
+    pool_limit(json_int(json_get(redis, "max_clients"), 0) * 4 / 5 / host_count);
+}
+
+static void on_heartbeat(UNUSED void *arg, struct str json, const struct err *err)
+{
+    int64_t lease_ms = host.config->timeouts.lease_ms, now = now_ms();
+    beating = false;
+    if (err) {
+        LOG(LOG_ERROR, "Redis refused the heartbeat", LOG_TEXT("code", err->code),
+            LOG_TEXT("cause", err->message));
+        return;
+    }
+    /* If Redis was away, it was away for every host: give them all a full lease to come back. */
+    if (now - answered_at > lease_ms / 2)
+        reap_after = now + lease_ms;
+    answered_at = now;
+    host_count = json_int(json_get(json, "hosts"), 1);
+    /* After a lapse, workers must first hear which turns they have lost. */
+    if (!pool_reconcile(json_get(json, "held")) || lease_holds())
+        lease_extend(sent_at + lease_ms);
+    if (on_joined)
+        on_joined();
+    on_joined = NULL;
+    intake_sweep();
+    intake_nudge();
+}
+
+static void on_beat(UNUSED void *arg)
+{
+    timer_set(&beat, host.config->timeouts.lease_ms / BEATS_PER_LEASE);
+    pool_tick();
+    if (beating)
+        return;
+    AUTO_BUF about = { 0 };
+    describe_host(&about);
+    beating = true;
+    sent_at = now_ms();
+    store_inspect(host.store, on_inspected, NULL);
+    store_heartbeat(host.store, host.config, host.id, buf_str(&about), on_heartbeat, NULL);
+}
+
+void membership_start(int64_t redis_uptime_ms, void (*joined)(void))
+{
+    on_joined = joined;
+    answered_at = now_ms();
+    reap_after = answered_at + host.config->timeouts.lease_ms - redis_uptime_ms;
+    timer_init(&beat, on_beat, NULL);
+    on_beat(NULL);
+}
+
+bool membership_may_reap(void)
+{
+    int64_t now = now_ms();
+    return now >= reap_after && now - answered_at <= host.config->timeouts.lease_ms / 2;
+}
+
+static void on_leave(UNUSED void *arg, struct str json, UNUSED const struct err *err)
+{
+    if (json_true(json_get(json, "more")))
+        store_leave(host.store, host.id, on_leave, NULL);
+    else
+        loop_stop();
+}
+
+void membership_leave(void)
+{
+    timer_free(&beat);
+    store_leave(host.store, host.id, on_leave, NULL);
+}

@@ -1,0 +1,321 @@
+#include "workers/worker/run.h"
+
+#include "common/json.h"
+#include "common/lease.h"
+#include "common/log.h"
+#include "common/map.h"
+#include "workers/turn/turn.h"
+#include "workers/worker/resident.h"
+
+enum { LEASE_POLL_MS = 50 };
+
+/* A listing or a tool call that is under way. */
+struct errand {
+    struct run *run;
+    struct source *source;
+    struct source_op *op;
+    size_t index;
+    LIST_ENTRY(errand) link;
+};
+
+struct run {
+    char *fence, *id, *tenant, *user, *chat;
+    struct claim claim;
+    int64_t replicas, started_at, writes;
+    struct resident_chat *resident;
+    struct turn *turn; /* NULL until it is loaded. */
+    struct timer next;
+    struct redis_call *storing;
+    struct claude_call *asking;
+    LIST_HEAD(, errand) errands;
+    TAILQ_ENTRY(run) in_chat;
+    LIST_ENTRY(run) link;
+};
+
+static const struct config *config;
+static struct store *store;
+static void (*report_end)(const char *fence, bool broken);
+static struct map runs_by_fence;
+static LIST_HEAD(, run) runs;
+static bool handing_over;
+
+void runs_setup(const struct config *settings, struct store *queue,
+                void (*ended)(const char *fence, bool broken))
+{
+    config = settings;
+    store = queue;
+    report_end = ended;
+}
+
+/* Not at once, so that all that arrived together is saved together. */
+static void step_soon(struct run *run)
+{
+    timer_set(&run->next, 0);
+}
+
+static void abandon_work(struct run *run)
+{
+    claude_cancel(run->asking);
+    run->asking = NULL;
+    for (struct errand *errand = LIST_FIRST(&run->errands), *next; errand; errand = next) {
+        next = LIST_NEXT(errand, link);
+        errand->source->methods->cancel(errand->source, errand->op);
+        free(errand);
+    }
+    LIST_INIT(&run->errands);
+}
+
+static void load(struct run *run);
+
+static void leave_chat(struct run *run, bool completed)
+{
+    struct resident_chat *resident = run->resident;
+    bool was_active = run == TAILQ_FIRST(&resident->runs), keep = completed && run->chat;
+    TAILQ_REMOVE(&resident->runs, run, in_chat);
+    if (!was_active)
+        return;
+    if (keep) {
+        free(resident->revision);
+        resident->revision = xstrdup(run->fence);
+    } else {
+        resident_drop_chat(resident);
+        resident_close_sources(resident);
+    }
+    if (TAILQ_EMPTY(&resident->runs))
+        resident_leave(resident, keep);
+    else
+        load(TAILQ_FIRST(&resident->runs));
+}
+
+enum ending { END_COMPLETED, END_OTHERWISE, END_BROKEN };
+
+static void end_run(struct run *run, enum ending ending, const char *outcome)
+{
+    LOG(LOG_INFO, "turn ended", LOG_TEXT("turn", run->id), LOG_TEXT("outcome", outcome),
+        LOG_NUMBER("ms", now_ms() - run->started_at));
+    abandon_work(run);
+    redis_cancel(run->storing);
+    turn_free(run->turn);
+    leave_chat(run, ending == END_COMPLETED);
+    map_remove(&runs_by_fence, run);
+    LIST_REMOVE(run, link);
+    timer_free(&run->next);
+    report_end(run->fence, ending == END_BROKEN);
+    free(run->fence);
+    free(run->id);
+    free(run->tenant);
+    free(run->user);
+    free(run->chat);
+    free(run);
+}
+
+static void on_store_error(struct run *run, const struct err *err)
+{
+    if (err_is(err, "fenced")) {
+        end_run(run, END_OTHERWISE, "stopped");
+        return;
+    }
+    LOG(LOG_ERROR, "Redis refused a turn's step", LOG_TEXT("turn", run->id),
+        LOG_TEXT("code", err->code), LOG_TEXT("cause", err->message));
+    end_run(run, END_BROKEN, "broken");
+}
+
+static void on_saved(void *arg, struct str json, const struct err *err)
+{
+    struct run *run = arg;
+    run->storing = NULL;
+    if (err) {
+        on_store_error(run, err);
+        return;
+    }
+    bool replicated = json_int(json_get(json, "replicas"), run->replicas) >= run->replicas;
+    turn_saved(run->turn, replicated, json_get(json, "spent"));
+    step_soon(run);
+}
+
+static void on_usage(void *arg, const struct usage *so_far)
+{
+    struct run *run = arg;
+    turn_counted(run->turn, so_far, now_ms());
+    step_soon(run);
+}
+
+static void on_delta(void *arg, bool thinking, struct str escaped)
+{
+    struct run *run = arg;
+    if (turn_streamed(run->turn, thinking, escaped))
+        step_soon(run);
+}
+
+static struct source *source_named(struct run *run, const char *name)
+{
+    return resident_source(run->resident, name, turn_agent(run->turn));
+}
+
+/* The session opens while the model is still writing the call. */
+static void on_tool_coming(void *arg, const char *name)
+{
+    struct run *run = arg;
+    const struct catalog_tool *tool = catalog_find(run->resident->chat->catalog, name);
+    struct source *source = tool ? source_named(run, tool->source) : NULL;
+    if (source)
+        source->methods->prepare(source);
+}
+
+static void on_reply(void *arg, const struct claude_reply *reply)
+{
+    struct run *run = arg;
+    run->asking = NULL;
+    if (reply->stop == STOP_FAILED)
+        LOG(LOG_WARN, "a model call failed", LOG_TEXT("turn", run->id),
+            LOG_TEXT("code", reply->err.code));
+    turn_replied(run->turn, reply, now_ms());
+    step_soon(run);
+}
+
+static void finish_errand(struct errand *errand)
+{
+    step_soon(errand->run);
+    LIST_REMOVE(errand, link);
+    free(errand);
+}
+
+static void on_listed(void *arg, const struct source_listing *listing, const struct err *err)
+{
+    struct errand *errand = arg;
+    turn_listed(errand->run->turn, errand->index, listing, err);
+    finish_errand(errand);
+}
+
+static void on_progress(void *arg, struct str report)
+{
+    struct errand *errand = arg;
+    turn_progressed(errand->run->turn, errand->index, report, now_ms());
+    step_soon(errand->run);
+}
+
+static void on_result(void *arg, const struct source_result *result)
+{
+    struct errand *errand = arg;
+    turn_called(errand->run->turn, errand->index, result, now_ms());
+    finish_errand(errand);
+}
+
+static void start_errand(struct run *run, const struct turn_action *action)
+{
+    static const struct source_call_handler handler = { on_progress, on_result };
+    struct errand *errand = xcalloc(1, sizeof *errand);
+    struct source *source = source_named(run, action->source);
+    *errand = (struct errand){ .run = run, .source = source, .index = action->index };
+    LIST_INSERT_HEAD(&run->errands, errand, link);
+    errand->op = action->act == ACT_LIST
+                     ? source->methods->list(source, on_listed, errand)
+                     : source->methods->call(source, &action->call, &handler, errand);
+}
+
+static void step(void *arg)
+{
+    static const struct claude_handler handler = { on_usage, on_delta, on_tool_coming, on_reply };
+    struct run *run = arg;
+    if (!lease_holds()) { /* Another host may have the turn by now. The dispatcher will say. */
+        timer_set(&run->next, LEASE_POLL_MS);
+        return;
+    }
+    for (int64_t now = now_ms();;) {
+        struct turn_action action = turn_next(run->turn, now);
+        switch (action.act) {
+        case ACT_WAIT:
+            if (action.wake_at != INT64_MAX)
+                timer_set(&run->next, action.wake_at - now);
+            return;
+        case ACT_SAVE:
+            run->storing = store_write(store, &run->claim, ++run->writes, action.batch,
+                                       run->replicas, on_saved, run);
+            break;
+        case ACT_ASK_MODEL:
+            run->asking = claude_start(config, resident_credentials(run->resident), &action.request,
+                                       &handler, run);
+            break;
+        case ACT_LIST:
+        case ACT_CALL:
+            start_errand(run, &action);
+            break;
+        case ACT_ABANDON:
+            abandon_work(run);
+            break;
+        case ACT_LEAVE:
+            end_run(run, action.completed ? END_COMPLETED : END_OTHERWISE, turn_outcome(run->turn));
+            return;
+        }
+    }
+}
+
+static void on_loaded(void *arg, const struct stored_turn *stored, const struct err *err)
+{
+    struct run *run = arg;
+    struct resident_chat *resident = run->resident;
+    run->storing = NULL;
+    if (err) {
+        on_store_error(run, err);
+        return;
+    }
+    if (!stored->chat_kept) {
+        resident_drop_chat(resident);
+        if (!stored->chat_follows) {
+            load(run);
+            return;
+        }
+        resident->chat =
+            chat_load(stored->catalog, stored->notes, stored->history, stored->entries);
+    }
+    resident_name_session(resident, &run->claim, stored->origin);
+    run->turn = turn_new(config, &run->claim, stored, resident->chat, now_ms());
+    if (handing_over)
+        turn_hand_over(run->turn);
+    step_soon(run);
+}
+
+static void load(struct run *run)
+{
+    run->storing = store_load(store, &run->claim, run->resident->revision, on_loaded, run);
+}
+
+void run_start(struct str claim, int64_t replicas)
+{
+    struct run *run = xcalloc(1, sizeof *run);
+    run->fence = json_strdup(json_get(claim, "fence"));
+    run->id = json_strdup(json_get(claim, "id"));
+    run->tenant = json_strdup(json_get(claim, "tenant"));
+    run->user = json_strdup(json_get(claim, "user"));
+    run->chat = json_strdup(json_get(claim, "chat"));
+    run->claim = (struct claim){ run->id, run->fence, { run->tenant, run->user }, run->chat };
+    run->replicas = replicas;
+    run->started_at = now_ms();
+    timer_init(&run->next, step, run);
+    map_add(&runs_by_fence, run);
+    LIST_INSERT_HEAD(&runs, run, link);
+    run->resident = resident_enter(&run->claim);
+    TAILQ_INSERT_TAIL(&run->resident->runs, run, in_chat);
+    if (run == TAILQ_FIRST(&run->resident->runs))
+        load(run);
+}
+
+void run_stop(const char *fence)
+{
+    struct run *run = map_find(&runs_by_fence, fence);
+    /* One that has ended its own claim only waits to hear so. */
+    if (run && !(run->turn && *turn_outcome(run->turn)))
+        end_run(run, END_OTHERWISE, "stopped");
+}
+
+void runs_hand_over(void)
+{
+    struct run *run;
+    handing_over = true;
+    LIST_FOREACH(run, &runs, link) {
+        if (run->turn) {
+            turn_hand_over(run->turn);
+            step_soon(run);
+        }
+    }
+}
