@@ -1,4 +1,4 @@
-# make          build/turnq
+# make          build/turnq; V=1 shows the commands
 # make demo     one scripted turn, start to finish
 # make test     unit and end-to-end tests; SANITIZE=1 runs them under ASan and UBSan
 # make lint     formatting, clang-tidy and the direction of includes
@@ -14,8 +14,9 @@ SANITIZERS := $(if $(SANITIZE),-fsanitize=address -fsanitize=undefined -fno-sani
 LANGUAGE    = -std=gnu11 -D_GNU_SOURCE -I. -DBUILD_DIR='"$(BUILD)"' \
               $(patsubst -I%,-isystem %,$(shell pkg-config --cflags-only-I $(PACKAGES)))
 LIBRARIES   = $(shell pkg-config --libs $(PACKAGES))
-COMPILE     = $(CC) $(LANGUAGE) $(WARNINGS) $(SANITIZERS) $(CPPFLAGS) $(CFLAGS) -MMD -MP
-LINK        = $(CC) $(SANITIZERS) $(CFLAGS) -Wl,-z,relro,-z,now,--as-needed $(LDFLAGS)
+QUIETLY     = $(if $(V),,@echo '  $@';)
+COMPILE     = $(QUIETLY) $(CC) $(LANGUAGE) $(WARNINGS) $(SANITIZERS) $(CPPFLAGS) $(CFLAGS) -MMD -MP
+LINK        = $(QUIETLY) $(CC) $(SANITIZERS) $(CFLAGS) -Wl,-z,relro,-z,now,--as-needed $(LDFLAGS)
 PARALLEL    = $(MAKE) --no-print-directory --output-sync -j$(shell nproc)
 
 sources = $(sort $(shell find $(1) -name node_modules -prune -o -name '$(2)' -print))
@@ -30,7 +31,7 @@ $(BUILD)/turnq: $(call objects,$(wildcard cmd/*.c)) $(BUILD)/libturnq.a
 	$(LINK) -o $@ $^ $(LIBRARIES)
 
 $(BUILD)/libturnq.a: $(call objects,$(call sources,common workers,*.c))
-	rm -f $@ && $(AR) rcs $@ $^
+	$(QUIETLY) rm -f $@ && $(AR) rcs $@ $^
 
 $(BUILD)/%.o: %.c
 	@mkdir -p $(@D)
@@ -41,7 +42,7 @@ LUA := $(patsubst %,common/store/lua/%.lua,base job schedule usage record lifecy
 
 $(BUILD)/library.lua: $(LUA)
 	@mkdir -p $(@D)
-	cat $^ >$@
+	$(QUIETLY) cat $^ >$@
 
 $(BUILD)/common/store/library.o: $(BUILD)/library.lua
 
@@ -67,7 +68,7 @@ $(BUILD)/%_test: $(BUILD)/%_test.o $(BUILD)/tests/main.o $(BUILD)/libsupport.a $
 	$(LINK) -o $@ $^ $(LIBRARIES) $(shell pkg-config --libs check)
 
 $(BUILD)/libsupport.a: $(call objects,$(TEST_SUPPORT))
-	rm -f $@ && $(AR) rcs $@ $^
+	$(QUIETLY) rm -f $@ && $(AR) rcs $@ $^
 
 $(STANDIN): $(call objects,$(wildcard tests/standin/*.c))
 	$(LINK) -o $@ $^ $(LIBRARIES)
