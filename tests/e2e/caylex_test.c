@@ -248,7 +248,9 @@ TEST(one_off_turns_have_a_session_each)
 TEST(users_who_share_a_worker_share_no_token_or_catalog)
 {
     stage_caylex("{'isolation':'shared','max_workers':1}");
-    ck_assert(!str_eq(session_of(ADA, "c"), session_of(BOB, "c")));
+    struct str session = session_of(ADA, "c");
+    ck_assert(!str_eq(session_of(BOB, "c"), session));
+    assert_contains(model_request(-1), "Servers of " BOB);
     assert_lacks(model_request(-1), ADA);
     ck_assert_uint_eq(count_workers(dispatcher()), 1);
 }

@@ -111,22 +111,21 @@ static struct str live_hosts(void)
     return json_check(stats, NULL) ? at(str_trim(stats), "hosts") : NO_STR;
 }
 
-static bool has_joined(pid_t serve, struct str hosts_before)
+static bool has_joined(pid_t serve)
 {
     ck_assert_msg(is_alive(serve), "turnq serve has exited");
     JSON_EACH(host, live_hosts())
-        if (!str_contains(hosts_before, keep(at(host.value, "id")).p))
+        if (int_at(host.value, "pid") == serve)
             return template_of(serve) != 0;
     return false;
 }
 
 pid_t start_serve(void)
 {
-    struct str before = keep(setup.private_redis && !dispatcher_count ? NO_STR : live_hosts());
     const char *argv[] = { BUILD_DIR "/turnq", "serve", 0 };
     ck_assert_uint_lt(dispatcher_count, COUNT(dispatchers));
     pid_t serve = dispatchers[dispatcher_count++] = spawn(argv, "", "serve.log", "serve.log");
-    await(has_joined(serve, before));
+    await(has_joined(serve));
     return serve;
 }
 
