@@ -128,8 +128,8 @@ static void take_questions(struct call *call, struct str result)
     struct str state = json_get(result, "requestState");
     if (!json_present(state))
         state = NO_STR;
-    if (questions.n + state.n > MAX_QUESTION_BYTES) {
-        fail_midway(call, "asked for input with more than 1 MiB of questions and state");
+    if (questions.n + state.n > MAX_QUESTION_BYTES || !json_is_shallow(result)) {
+        fail_midway(call, "asked for input in more than 1 MiB or 100 levels of JSON");
     } else if (json_count(questions) > 0 && !are_elicitations(questions)) {
         fail_midway(call, "asked for input of a kind that turnq does not offer");
     } else if (json_count(questions) > 0) {

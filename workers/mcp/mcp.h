@@ -1,9 +1,10 @@
 /* workers/mcp/mcp.h: an MCP server, of either era, as one chat's tool source.
  *
- *   source.c, listing.c, call.c     the operations, with hints.c and result.c for their content
- *   session.c, request.c            the era, ids, deadlines and resends, with failure.c for words
- *   wire.c                          each era's encoding
- *   streamable.c, stdio.c, child.c  the transports, which only move messages */
+ *   source.c, listing.c, call.c  the operations, with hints.c and result.c for their content
+ *   session.c, request.c, era.c  the era, ids, deadlines and resends, with failure.c for words
+ *   wire.c                       each era's encoding
+ *   streamable*.c, redirect.c    the HTTP transport; like the next, it only moves messages
+ *   stdio.c, child.c, spawn.c    the stdio transport and its processes */
 #pragma once
 
 #include "workers/tools/credentials.h"

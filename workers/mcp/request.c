@@ -244,8 +244,13 @@ static void time_out(struct mcp_request *request)
     request->reply = (struct mcp_reply){ .fate = sent ? FATE_UNKNOWN : FATE_NOT_SENT,
                                          .may_have_run = request->reply.may_have_run || sent };
     int64_t limit_ms = method == MCP_CALL ? peer->server->tool_ms : peer->config->timeouts.list_ms;
-    mcp_fail(&request->reply.err, peer->server, ERR_TRANSIENT, "timeout", "did not %s within %g s",
-             sent ? "answer" : "become ready", (double)limit_ms / 1000);
+    if (is_opening_step(request))
+        mcp_fail(&request->reply.err, peer->server, ERR_TRANSIENT, "timeout",
+                 "did not become ready in time");
+    else
+        mcp_fail(&request->reply.err, peer->server, ERR_TRANSIENT, "timeout",
+                 "did not %s within %g s", sent ? "answer" : "become ready",
+                 (double)limit_ms / 1000);
     finish(request, true);
 }
 

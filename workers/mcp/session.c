@@ -87,6 +87,7 @@ static void opened(struct mcp_session *session, enum mcp_era era)
     if (era != ERA_AUTO)
         mcp_era_learn(session->peer.server, era);
     session->state = SESSION_OPEN;
+    session->wants_instructions = false;
     session->step = NULL;
     mcp_requests_wake(session, NULL);
 }
@@ -176,14 +177,13 @@ static bool may_be_modern(const struct mcp_session *session, const struct mcp_re
         return true;
     bool objected = reply->fate == FATE_ANSWERED || reply->status == 400 || reply->status == 404 ||
                     reply->status == 405;
-    return session->probes == 0 && objected && reply->err.cls == ERR_PERMANENT;
+    return session->probes == 0 && objected && reply->err.cls != ERR_TRANSIENT;
 }
 
 static void on_initialize_failed(struct mcp_session *session, const struct mcp_reply *reply)
 {
     const char *other = mcp_best_legacy_version(supported_versions(reply));
     if (may_be_modern(session, reply)) {
-        mcp_era_learn(session->peer.server, ERA_AUTO);
         probe(session);
     } else if (other && session->initializes < MAX_STEP_TRIES) {
         initialize(session, other);
@@ -217,7 +217,7 @@ bool mcp_session_prepare(struct mcp_session *session)
 {
     /* A stdio server is always asked: its refusal of the wrong era would look like a tool's. */
     if (session->state == SESSION_CLOSED && !mcp_session_is_stdio(session) &&
-        mcp_era_expected(session->peer.server) == ERA_MODERN) {
+        !session->wants_instructions && mcp_era_expected(session->peer.server) == ERA_MODERN) {
         session->state = SESSION_PRESUMED;
         session->version = MCP_MODERN;
     }
@@ -231,7 +231,10 @@ void mcp_session_refresh(struct mcp_session *session)
     /* A session that others are using, as a stdio server's chats do, keeps what it was told. */
     bool shared =
         session->id && (mcp_session_is_stdio(session) || !TAILQ_EMPTY(&session->requests));
-    if (session->state == SESSION_OPENING || (session->state == SESSION_OPEN && shared))
+    if (session->state == SESSION_OPEN && shared)
+        return;
+    session->wants_instructions = true;
+    if (session->state == SESSION_OPENING)
         return;
     end_session(session);
     begin_opening(session);

@@ -31,6 +31,7 @@ struct mcp_session {
 
     /* The opening under way. */
     struct mcp_request *step;
+    bool wants_instructions; /* So the next may not be skipped. */
     int probes, initializes;
     bool conclusive;  /* If it ends in the legacy era, that is worth remembering. */
     int probe_faults; /* The 5xx answers to probes, over all openings. */

@@ -39,6 +39,21 @@ static bool make_directories(char *path)
     return made && (mkdir(path, 0700) == 0 || errno == EEXIST);
 }
 
+/* A server may be called "@acme/notes", or "..". */
+static char *home_of(const struct mcp_peer *peer)
+{
+    AUTO_FREE char *user = home_path(peer->config->state_dir, credentials_owner(peer->credentials));
+    struct buf home = { 0 };
+    buf_addf(&home, "%s/", user);
+    for (const char *at = peer->server->name; *at; at++) {
+        if (*at == '/' || *at == '%' || (*at == '.' && at == peer->server->name))
+            buf_addf(&home, "%%%02X", *at);
+        else
+            buf_addc(&home, *at);
+    }
+    return home.p;
+}
+
 static void make_environment(struct launch *launch, const struct pairs *settings)
 {
     const char *path = getenv("PATH"), *lang = getenv("LANG");
@@ -65,9 +80,9 @@ static void make_launch(struct launch *launch, const struct mcp_peer *peer,
                         const struct pairs *settings)
 {
     const struct server_config *server = peer->server;
-    AUTO_FREE char *user = home_path(peer->config->state_dir, credentials_owner(peer->credentials));
-    *launch = (struct launch){ .home = xprintf("%s/%s", user, server->name),
-                               .tmp = xprintf("%s/%s/tmp", user, server->name),
+    char *home = home_of(peer);
+    *launch = (struct launch){ .home = home,
+                               .tmp = xprintf("%s/tmp", home),
                                .argv = xcalloc(server->args.count + 2, sizeof *launch->argv),
                                .input = { -1, -1 },
                                .output = { -1, -1 },

@@ -119,6 +119,7 @@ static void write_letters(void *arg)
     struct run *run = arg;
     struct letter *letter;
     while ((letter = TAILQ_FIRST(&run->unsent)) && mcp_child_backlog(run->child) == 0) {
+        int64_t id = letter->id; /* NOLINT(clang-analyzer-unix.Malloc): misreads TAILQ */
         if (!lease_holds()) {
             struct err err;
             mcp_fail(&err, run->owner->peer->server, ERR_TRANSIENT, "unavailable",
@@ -126,7 +127,7 @@ static void write_letters(void *arg)
             finish(letter, (struct mcp_delivery){ .fate = FATE_NOT_SENT, .err = &err });
         } else if (!mcp_child_write(run->child, buf_str(&letter->body))) {
             return; /* Its exit will say why. */
-        } else if (letter->id) {
+        } else if (id) {
             buf_free(&letter->body);
             move_to(letter, &run->sent);
         } else {
@@ -223,6 +224,12 @@ static void on_output(void *arg, struct str bytes)
         hold(run, bytes);
 }
 
+static void finish_all(struct letters *queue, struct mcp_delivery delivery)
+{
+    for (struct letter *letter; (letter = TAILQ_FIRST(queue));)
+        finish(letter, delivery); /* NOLINT(clang-analyzer-unix.Malloc): misreads TAILQ */
+}
+
 static void on_exited(void *arg, int status)
 {
     struct run *run = arg;
@@ -232,10 +239,8 @@ static void on_exited(void *arg, int status)
     mcp_fail(&err, owner->peer->server, ERR_TRANSIENT, "unavailable", "%s %d before it answered",
              killed ? "was killed by signal" : "exited with status",
              killed ? WTERMSIG(status) : WEXITSTATUS(status));
-    for (struct letter *letter; (letter = TAILQ_FIRST(&run->sent));)
-        finish(letter, (struct mcp_delivery){ .fate = FATE_UNKNOWN, .err = &err });
-    for (struct letter *letter; (letter = TAILQ_FIRST(&run->unsent));)
-        finish(letter,
+    finish_all(&run->sent, (struct mcp_delivery){ .fate = FATE_UNKNOWN, .err = &err });
+    finish_all(&run->unsent,
                (struct mcp_delivery){ .fate = FATE_NOT_SENT, .err = &err, .session_gone = true });
     LIST_REMOVE(run, link);
     buf_free(&run->line);
