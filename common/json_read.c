@@ -137,9 +137,9 @@ bool json_is_shallow(struct str value)
 
 bool json_is(struct str value, const char *text)
 {
-    if (json_kind(value) != JSON_STRING)
-        return false;
     struct str inside = json_inside(value);
+    if (!inside.p || json_kind(value) != JSON_STRING)
+        return false;
     size_t same = 0;
     while (same < inside.n && text[same] && inside.p[same] == text[same] && text[same] != '\\')
         same++;
