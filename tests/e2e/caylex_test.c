@@ -284,9 +284,9 @@ TEST(invalid_request_parameters_at_initialize_is_explained_as_a_wrong_key)
 {
     stage_caylex("{}");
     navigator_says("{'caylex_key':'another-key'}");
-    enqueue();
-    await(int_at(get_turn("t-1"), "finished_at") > 0);
+    struct str error = at(fail_turn(), "error");
 
-    assert_contains(events("t-1"), "key");
+    assert_contains(at(error, "message"), "API key is wrong");
+    assert_json(at(error, "class"), "'fatal'");
     assert_lacks(events("t-1"), CAYLEX_KEY);
 }

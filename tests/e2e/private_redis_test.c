@@ -22,6 +22,15 @@ TEST(the_cli_finds_the_private_redis_by_itself)
     send_as_ada("Hello");
 }
 
+TEST(send_may_follow_serve_at_once)
+{
+    stage(.private_redis = true, .idle = true);
+    struct cli serve = turnq_start("serve");
+    send_as_ada("Hello");
+    kill(serve.pid, SIGTERM);
+    ck_assert_int_eq(cli_finish(serve).status, 0);
+}
+
 TEST(the_environment_is_config_enough)
 {
     stage(.private_redis = true, .idle = true, .env = "ANTHROPIC_API_KEY=" ANTHROPIC_KEY);

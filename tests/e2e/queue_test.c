@@ -205,6 +205,17 @@ TEST(a_dispatcher_serves_only_its_own_namespace)
     assert_json(at(other, "state"), "'queued'");
 }
 
+TEST(a_turn_outlives_a_restart_of_a_durable_redis)
+{
+    stage(.aof = true);
+    struct str turn = run_turn();
+    stop(redis_process(), SIGKILL);
+    start_redis();
+
+    assert_same(get_turn("t-1"), turn);
+    run_turn();
+}
+
 TEST(redis_may_be_on_a_tcp_port)
 {
     stage(.tcp = true);

@@ -6,7 +6,7 @@ INTEROP_TESTS := $(shell ls tests/interop/*.test.mjs | grep '$(ONLY)')
 
 interop:
 	@tests/need build test node
-	@$(PARALLEL) $(BUILD)/turnq $(STANDIN) tests/interop/node_modules/.installed
+	@$(PARALLEL) -s $(BUILD)/turnq $(STANDIN) tests/interop/node_modules/.installed
 	@env -i PATH="$$PATH" BUILD_DIR=$(abspath $(BUILD)) node --test --test-reporter=spec $(INTEROP_TESTS)
 
 tests/interop/node_modules/.installed: tests/interop/package.json
