@@ -110,7 +110,7 @@ TEST(an_input_schema_reaches_claude_without_alteration)
     navigator_says(fmt("{'tools':[{'name':'odd','description':'Odd.','inputSchema':%s}]}", schema));
     run_turn();
 
-    assert_text(at(model_request(0), "tools.0.input_schema"), quoted(schema));
+    assert_text(at(model_request(0), "tools.0.input_schema"), requote(schema));
     assert_json(at(model_request(0), "tools.0.description"), "'Odd.'");
 }
 
@@ -124,7 +124,7 @@ TEST(a_tool_use_calls_the_matching_tool_with_the_same_json_input)
     struct str params = at(mcp_requests("tools/call"), "0.body.params");
     assert_json(at(params, "name"), "'invoke_tools'");
     assert_text(at(params, "arguments"),
-                quoted("{'z':1.0,'big':123456789012345678901234567890,'a':[null,'\\u00e9']}"));
+                requote("{'z':1.0,'big':123456789012345678901234567890,'a':[null,'\\u00e9']}"));
 }
 
 TEST(dispatch_works_for_any_discovered_name_and_needs_no_optional_tool)

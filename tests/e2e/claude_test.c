@@ -77,7 +77,7 @@ TEST(unknown_blocks_and_fields_are_echoed_unchanged)
     run_turn(.script = calls("%s,{'call':'read','caller':{'type':'direct'}}", novel));
 
     struct str echoed = at(model_request(1), "messages.1.content");
-    assert_text(at(echoed, "0"), quoted(novel));
+    assert_text(at(echoed, "0"), requote(novel));
     assert_json(at(echoed, "1.caller"), "{'type':'direct'}");
 }
 

@@ -3,7 +3,7 @@
 
 static const char *script(const char *replies)
 {
-    return fmt("Go %s", quoted(replies));
+    return fmt("Go %s", requote(replies));
 }
 
 TEST(send_prints_the_answer_and_tells_of_tool_calls_on_stderr)
@@ -51,8 +51,8 @@ TEST(send_exits_with_1_and_the_reason_when_the_turn_fails)
 TEST(enqueue_reads_json_lines_from_standard_input)
 {
     stage();
-    struct outcome done = turnq_with_input(quoted("{'id':'one','user':'u','message':'1'}\n\n"
-                                                  "{'id':'two','user':'u','message':'2'}\n"),
+    struct outcome done = turnq_with_input(requote("{'id':'one','user':'u','message':'1'}\n\n"
+                                                   "{'id':'two','user':'u','message':'2'}\n"),
                                            "enqueue");
     ck_assert_int_eq(done.status, 0);
     assert_contains(done.out, "one");
@@ -64,7 +64,7 @@ TEST(enqueue_reads_json_lines_from_standard_input)
 TEST(enqueue_reads_a_file_and_makes_up_a_missing_id)
 {
     stage();
-    const char *file = write_file("job.json", quoted("{\n  'user': 'u',\n  'message': 'Hi'\n}\n"));
+    const char *file = write_file("job.json", requote("{\n  'user': 'u',\n  'message': 'Hi'\n}\n"));
     struct outcome done = turnq("enqueue", "--json", file);
 
     struct str id = text_at(canonical(done.out), "id");
@@ -75,7 +75,7 @@ TEST(enqueue_reads_a_file_and_makes_up_a_missing_id)
 TEST(enqueue_names_the_field_of_a_bad_job)
 {
     stage();
-    struct outcome done = turnq_with_input(quoted("{'user':'u','mesage':'Hi'}"), "enqueue");
+    struct outcome done = turnq_with_input(requote("{'user':'u','mesage':'Hi'}"), "enqueue");
     ck_assert_int_eq(done.status, 1);
     assert_contains(done.err, "mesage");
 }
@@ -167,8 +167,8 @@ TEST(a_named_config_may_have_comments_and_variables)
     run_turn();
     add_env(fmt("WHERE=%s", redis_url()));
     write_file("turnq.json", "not the one");
-    const char *file = write_file("other.json", quoted("{ // A comment.\n'redis': '${WHERE}',"
-                                                       "'namespace': '${UNSET:-default}'}"));
+    const char *file = write_file("other.json", requote("{ // A comment.\n'redis': '${WHERE}',"
+                                                        "'namespace': '${UNSET:-default}'}"));
     assert_contains(turnq("show", "-c", file, "t-1").out, "You said: Hello");
 }
 

@@ -3,7 +3,7 @@
 
 static struct str try_enqueue(const char *job)
 {
-    return fcall("enqueue", quoted(job), NULL);
+    return fcall("enqueue", requote(job), NULL);
 }
 
 /* The functions are loaded, and nothing takes turns from the queue. */
@@ -150,7 +150,7 @@ TEST(null_means_absent)
 TEST(a_malformed_key_is_refused)
 {
     stage();
-    const char *job = quoted("{'id':'a','user':'u','message':'m'}");
+    const char *job = requote("{'id':'a','user':'u','message':'m'}");
     assert_starts(str_of(redis("FCALL turnq_enqueue 1 turnq:default %s", job)->str),
                   "invalid_key ");
 }
@@ -197,7 +197,7 @@ TEST(stats_count_turns_by_state_and_list_the_hosts)
 TEST(a_dispatcher_serves_only_its_own_namespace)
 {
     stage();
-    const char *job = quoted("{'id':'t-1','user':'u','message':'Elsewhere'}");
+    const char *job = requote("{'id':'t-1','user':'u','message':'Elsewhere'}");
     redis("FCALL turnq_enqueue 1 turnq:{other} %s", job);
 
     assert_json(at(run_turn(.message = "Here"), "text"), "'You said: Here'");

@@ -37,7 +37,7 @@ static void merge(struct json_object *into, struct json_object *changes)
 
 void reconfigure(const char *changes)
 {
-    struct json_object *parsed = json_tokener_parse(quoted(changes));
+    struct json_object *parsed = json_tokener_parse(requote(changes));
     ck_assert_msg(parsed, "not JSON: %s", changes);
     merge(config, parsed);
     json_object_put(parsed);

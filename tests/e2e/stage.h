@@ -24,8 +24,8 @@
 
 PRINTF(1, 2) const char *fmt(const char *format, ...);
 const char *vfmt(const char *format, va_list arguments);
-const char *quoted(const char *json); /* With " for '. */
-struct str keep(struct str bytes);    /* A NUL-terminated copy. */
+const char *requote(const char *json); /* With " for '. */
+struct str keep(struct str bytes);     /* A NUL-terminated copy. */
 
 /* In a function whose `...` follows `format`. */
 #define FORMAT_INTO(text, format)                                                                  \
@@ -45,7 +45,7 @@ struct str where(struct str array, const char *path, const char *text); /* Those
 struct str canonical(struct str json);
 
 #define assert_json(actual, expected)                                                              \
-    assert_text(canonical(actual), canonical(str_of(quoted(expected))).p)
+    assert_text(canonical(actual), canonical(str_of(requote(expected))).p)
 
 #define assert_same(actual, expected) assert_text(actual, keep(expected).p)
 

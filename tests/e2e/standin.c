@@ -61,7 +61,7 @@ const char *standin_url(void)
 
 void standin_set(const char *settings)
 {
-    post("settings", quoted(settings));
+    post("settings", requote(settings));
 }
 
 void open_gate(const char *name)

@@ -19,7 +19,7 @@ static struct response ask(const char *messages, const char *more)
     const char *headers[] = { "x-api-key: " ANTHROPIC_KEY, "anthropic-version: 2026-10-21",
                               "content-type: application/json", NULL };
     const char *body = fmt("{'model':'m','max_tokens':9,'messages':[%s]%s}", messages, more);
-    return http(fmt("%s/v1/messages", standin_url()), headers, quoted(body));
+    return http(fmt("%s/v1/messages", standin_url()), headers, requote(body));
 }
 
 static const struct {

@@ -17,14 +17,14 @@ const char *enqueue_job(struct job job)
     if (!message)
         message = job.script ? fmt("%s/%s", job.chat ? job.chat : id, id) : "Hello";
     if (job.script) {
-        canonical(str_of(quoted(job.script))); /* A slip would otherwise pass for plain text. */
-        message = fmt("%s %s", message, quoted(job.script));
+        canonical(str_of(requote(job.script))); /* A slip would otherwise pass for plain text. */
+        message = fmt("%s %s", message, requote(job.script));
     }
     const char *fields[][2] = { { "id", id },
                                 { "user", job.user ? job.user : ADA },
                                 { "chat", job.chat },
                                 { "message", message } };
-    struct str more = str_of(job.more ? quoted(job.more) : NULL);
+    struct str more = str_of(job.more ? requote(job.more) : NULL);
     AUTO_BUF json = { 0 };
     json_open(&json, NULL, '{');
     for (size_t i = 0; i < COUNT(fields); i++)

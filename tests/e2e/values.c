@@ -35,7 +35,7 @@ struct str keep(struct str bytes)
     return (struct str){ own(str_dup(bytes.p ? bytes : str_of(""))), bytes.n };
 }
 
-const char *quoted(const char *json)
+const char *requote(const char *json)
 {
     char *copy = own(xstrdup(json));
     for (char *quote = copy; (quote = strchr(quote, '\''));)
