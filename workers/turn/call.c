@@ -87,7 +87,7 @@ static void finish(struct turn *turn, struct call *call, const char *outcome, st
     if (unknown)
         chat_add_doubt(turn->chat, &call->identity);
     if (unknown ||
-        (strcmp(outcome, "answered") == 0 && chat_settle_doubt(turn->chat, call->identity.digest)))
+        (strcmp(outcome, "answered") == 0 && chat_settle_doubt(turn->chat, call->identity.key)))
         save_notes(turn);
 }
 
@@ -128,7 +128,8 @@ static void finish_as_repeat(struct turn *turn, struct call *call)
         buf_addf(&content, "\"%s\\n%.*s\"", note, STR_ARG(json_inside(first)));
     } else {
         buf_addf(&content, "[{\"type\":\"text\",\"text\":\"%s\"}", note);
-        json_put(&content, NULL, str_trim(json_inside(first)));
+        JSON_EACH(block, first)
+            json_put(&content, NULL, block.value);
         json_close(&content, ']');
     }
     finish(turn, call, "answered", buf_str(&content), false, 0);
@@ -205,7 +206,7 @@ void call_plan(struct turn *turn, struct call *call, bool may_start)
     if (call->verdict.n)
         finish_from_answer(turn, call);
     else if (call->was_sent && !(call->repeatable && repeatable))
-        finish_unknown(turn, call, "its worker stopped while it was under way", 0);
+        finish_unknown(turn, call, "the turn was interrupted while it was under way", 0);
     else if (!is_callable(turn, call, &err))
         call_refuse(turn, call, err.code, err.message);
     else if (call->history->first_result.n)
@@ -264,6 +265,8 @@ void call_apply(struct turn *turn, struct call *call, struct str kind, struct st
         apply_result(turn, call, payload);
     } else if (str_is(kind, "asked")) {
         pending_apply_asked(call, payload);
+    } else if (str_is(kind, "offered")) {
+        call->state = CALL_NEW; /* Unless an answer follows, it is a call sent with no result. */
     } else if (str_is(kind, "answer")) {
         pending_apply_answer(call, payload);
     }

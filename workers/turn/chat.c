@@ -258,19 +258,29 @@ static void remove_doubt(struct chat *chat, size_t at)
             (--chat->doubt_count - at) * sizeof *chat->doubts);
 }
 
+/* Identical calls have a key each, and an answer to one says nothing of another. */
+static size_t place_of_doubt(const struct chat *chat, const char *key)
+{
+    size_t at = 0;
+    while (at < chat->doubt_count && strcmp(chat->doubts[at].key, key) != 0)
+        at++;
+    return at;
+}
+
 void chat_add_doubt(struct chat *chat, const struct doubt *doubt)
 {
-    if (chat_find_doubt(chat, doubt->digest))
+    if (place_of_doubt(chat, doubt->key) < chat->doubt_count)
         return;
     if (chat->doubt_count == MOST_DOUBTS)
         remove_doubt(chat, 0);
     *ARRAY_PUSH(chat->doubts, chat->doubt_count) = *doubt;
 }
 
-bool chat_settle_doubt(struct chat *chat, const char *digest)
+bool chat_settle_doubt(struct chat *chat, const char *key)
 {
-    const struct doubt *doubt = chat_find_doubt(chat, digest);
-    if (doubt)
-        remove_doubt(chat, (size_t)(doubt - chat->doubts));
-    return doubt != NULL;
+    size_t at = place_of_doubt(chat, key);
+    if (at == chat->doubt_count)
+        return false;
+    remove_doubt(chat, at);
+    return true;
 }

@@ -68,6 +68,6 @@ bool chat_drop_thinking(struct chat *chat);
 bool chat_omit(struct chat *chat, size_t turn);
 size_t chat_skip_oldest(struct chat *chat, size_t bytes); /* Gives how many more turns it skips. */
 
-const struct doubt *chat_find_doubt(const struct chat *chat, const char *digest);
+const struct doubt *chat_find_doubt(const struct chat *chat, const char *digest); /* The oldest. */
 void chat_add_doubt(struct chat *chat, const struct doubt *doubt);
-bool chat_settle_doubt(struct chat *chat, const char *digest);
+bool chat_settle_doubt(struct chat *chat, const char *key);

@@ -4,6 +4,7 @@
  *   message    the user's, then each of the model's, then each round's results
  *   container  the id that the next model call must carry
  *   asked      {index,kind,questions,state}: a call of the open round waits for an answer
+ *   offered    {index}: the turn parked, and so showed the app a call that is the app's to run
  *   answer     {index,given}: written by Lua
  *   sending    {index,digest,key,repeatable,to_app}: saved before the call goes out
  *   result     {index,content,is_error,outcome}

@@ -49,6 +49,7 @@ static void on_failure(struct turn *turn, const struct claude_reply *reply, int6
             try_again(turn, now);
             return;
         }
+        output_end_stream(turn, true);
         journal_write(turn, "rejected", str_of("true"));
     } else if (reply->err.cls == ERR_TRANSIENT && turn->failures++ < turn->agent->max_retries) {
         int64_t wait = reply->retry_after_ms ? reply->retry_after_ms : backoff_ms(turn->failures);

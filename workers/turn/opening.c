@@ -86,7 +86,6 @@ static bool begin(struct turn *turn, struct str job, struct err *err)
     bool changed = fix_chat(turn, job) || chat->left_count || replaces || imported.n;
     for (size_t i = 0; i < chat->left_count; i++)
         chat_add_doubt(chat, &chat->left_in_doubt[i]);
-    turn->follows_rejection = chat->last_rejected;
     if (replaces || imported.n)
         cut_history(turn, keep);
     import_turns(turn, buf_str(&imported));
@@ -138,6 +137,7 @@ bool open_turn(struct turn *turn, const struct stored_turn *stored, struct err *
     read_job(&turn->job, job);
     if (!choose_agent(turn, stored->agent, job, err))
         return false;
+    turn->follows_rejection = turn->chat->last_rejected;
     batch_set(output_now(turn), "model", str_of(turn->agent->model));
     return stored->records ? resume(turn, stored, job, err) : begin(turn, job, err);
 }

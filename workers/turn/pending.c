@@ -144,6 +144,14 @@ static void add_item(struct turn *turn, const struct call *call, const struct js
               buf_str(&item));
 }
 
+static void note_offer(struct turn *turn, const struct call *call)
+{
+    AUTO_BUF record = { 0 };
+    call_open_record(&record, turn, call);
+    json_close(&record, '}');
+    journal_write(turn, "offered", buf_str(&record));
+}
+
 void pending_park(struct turn *turn)
 {
     for (size_t i = 0; i < turn->round.count; i++) {
@@ -155,6 +163,8 @@ void pending_park(struct turn *turn)
             if (!json_get(buf_str(&call->answers), key).p)
                 add_item(turn, call, &question);
         }
+        if (call->state == CALL_WAITING && call->waits_for == ASK_APP_TOOL)
+            note_offer(turn, call);
     }
     batch_park(output_now(turn), turn->config->timeouts.answer_ms);
     turn_leave(turn, "needs_action");

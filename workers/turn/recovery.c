@@ -5,7 +5,8 @@
  * is kept out of later requests (closing.c). */
 #include "workers/turn/machine.h"
 
-enum { MOST_REJECTIONS = 32 };
+/* Past this many, earlier turns are no longer left out one by one. */
+enum { MOST_OMISSIONS = 32 };
 
 static bool on_trial(struct turn *turn, const char *code, const char *what, const char *why)
 {
@@ -30,12 +31,12 @@ static bool shorten(struct turn *turn, const struct claude_reply *reply)
 
 static bool omit(struct turn *turn, size_t index, const struct claude_reply *reply)
 {
-    return chat_omit(turn->chat, index) &&
+    return turn->rejections <= MOST_OMISSIONS && chat_omit(turn->chat, index) &&
            on_trial(turn, "turn_omitted", "the model no longer sees an earlier turn",
                     reply->err.message);
 }
 
-/* One rejection that names nothing is put down to the newest content. When the next turn is
+/* One rejection with no remedy is put down to the newest content. When the next turn is
  * rejected too, the cause lies further back: try without the latest turns, then without any. */
 static bool search_history(struct turn *turn, const struct claude_reply *reply)
 {
@@ -59,12 +60,8 @@ static bool withhold_tool(struct turn *turn, size_t index)
     return true;
 }
 
-bool recover(struct turn *turn, const struct claude_reply *reply)
+static bool remedy_what_is_named(struct turn *turn, const struct claude_reply *reply)
 {
-    if (++turn->rejections > MOST_REJECTIONS)
-        return false;
-    if (turn->on_trial.n == 0)
-        json_open(&turn->on_trial, NULL, '[');
     switch (reply->fault) {
     case FAULT_TOO_LONG:
         return shorten(turn, reply);
@@ -77,8 +74,17 @@ bool recover(struct turn *turn, const struct claude_reply *reply)
     case FAULT_MESSAGE:
         return omit(turn, chat_turn_of_message(turn->chat, reply->fault_index), reply);
     default:
-        return search_history(turn, reply);
+        return false;
     }
+}
+
+/* Every remedy makes the request smaller, so the tries come to an end. */
+bool recover(struct turn *turn, const struct claude_reply *reply)
+{
+    turn->rejections++;
+    if (turn->on_trial.n == 0)
+        json_open(&turn->on_trial, NULL, '[');
+    return remedy_what_is_named(turn, reply) || search_history(turn, reply);
 }
 
 void recovery_accept(struct turn *turn)
