@@ -3,6 +3,11 @@
 
 #include "common/owner.h"
 
-/* state_dir/homes/HASH, which may not exist yet. No name can lead out of it or into another's.
- * The caller frees it. */
-char *home_path(const char *state_dir, struct owner owner);
+enum { HOME_NAME_SIZE = 33 };
+
+/* The name of a user's folder: a hash, so no user's name can lead out of it or into another's. */
+void home_name(char name[HOME_NAME_SIZE], struct owner owner);
+
+char *home_path(const char *state_dir,
+                struct owner owner); /* It may not exist. The caller frees it. */
+void home_remove(const char *state_dir, const char *name); /* With all that is in it. */

@@ -17,7 +17,8 @@ struct http_call {
     void *arg;
     struct buf received; /* Not yet delivered. */
     CURLcode result;
-    bool sent, finished, cancelled, queued;
+    bool (*may_connect)(const struct sockaddr *address);
+    bool sent, forbidden, finished, cancelled, queued;
     TAILQ_ENTRY(http_call) link;
     size_t piece, pieces;
     struct str body[]; /* What is left to send. */
@@ -71,7 +72,9 @@ static void report_end(struct http_call *call)
         err_set(
             &err, ERR_FATAL, "tls",
             "its TLS certificate is not trusted or is for another name; check the URL and ca_file");
-    else if (call->result == CURLE_ABORTED_BY_CALLBACK)
+    else if (call->forbidden && !call->sent)
+        err_set(&err, ERR_PERMANENT, "forbidden_address", "its address is not a public one");
+    else if (call->result == CURLE_ABORTED_BY_CALLBACK || call->result == CURLE_SEND_FAIL_REWIND)
         err_set(&err, ERR_TRANSIENT, "connection", "%s",
                 call->sent ? "the connection closed before any reply" : "this host's lease lapsed");
     else
@@ -191,6 +194,27 @@ static int before_sending(void *arg, UNUSED char *remote, UNUSED char *local,
     return CURL_PREREQFUNC_OK;
 }
 
+static curl_socket_t open_if_allowed(void *arg, UNUSED curlsocktype purpose,
+                                     struct curl_sockaddr *to)
+{
+    struct http_call *call = arg;
+    if (call->may_connect(&to->addr))
+        return socket(to->family, to->socktype | SOCK_CLOEXEC, to->protocol);
+    call->forbidden = true;
+    return CURL_SOCKET_BAD;
+}
+
+/* A connection that is already open was never checked, and a proxy would hide the address. */
+static void guard_addresses(struct http_call *call, const struct http_request *request)
+{
+    call->may_connect = request->may_connect;
+    curl_easy_setopt(call->easy, CURLOPT_OPENSOCKETFUNCTION, open_if_allowed);
+    curl_easy_setopt(call->easy, CURLOPT_OPENSOCKETDATA, call);
+    curl_easy_setopt(call->easy, CURLOPT_FRESH_CONNECT, 1L);
+    curl_easy_setopt(call->easy, CURLOPT_FORBID_REUSE, 1L);
+    curl_easy_setopt(call->easy, CURLOPT_PROXY, "");
+}
+
 static CURLcode on_tls_context(UNUSED CURL *easy, void *context, UNUSED void *arg)
 {
     tls_use_roots(context);
@@ -222,6 +246,8 @@ struct http_call *http_start(const struct http_request *request, const struct ht
     call->arg = arg;
     if (request->pieces)
         set_body(call, request);
+    if (request->may_connect)
+        guard_addresses(call, request);
     curl_easy_setopt(easy, CURLOPT_PRIVATE, call);
     curl_easy_setopt(easy, CURLOPT_CUSTOMREQUEST, request->method);
     curl_easy_setopt(easy, CURLOPT_URL, request->url);
@@ -283,15 +309,20 @@ bool http_was_sent(const struct http_call *call)
     return call->sent;
 }
 
+bool http_is_header_value(const char *value)
+{
+    for (const char *at = value; *at; at++)
+        if (((unsigned char)*at < ' ' && *at != '\t') || *at == 0x7f)
+            return false;
+    return true;
+}
+
 bool http_add_header(struct curl_slist **headers, const char *name, const char *value)
 {
     static const char token[] = "!#$%&'*+-.^_`|~0123456789"
                                 "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ";
-    if (!*name || name[strspn(name, token)])
+    if (!*name || name[strspn(name, token)] || !http_is_header_value(value))
         return false;
-    for (const char *at = value; *at; at++)
-        if (((unsigned char)*at < ' ' && *at != '\t') || *at == 0x7f)
-            return false;
     /* To curl, "Name:" means "leave it out" and "Name;" means an empty value. */
     AUTO_BUF line = { 0 };
     buf_adds(&line, name);

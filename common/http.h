@@ -15,6 +15,10 @@ struct http_request {
     struct curl_slist *headers; /* Handed over. */
     const struct str *body;     /* Pieces sent in order; their bytes must outlive the call. */
     size_t pieces;
+
+    /* If set, it must approve each address before a connection to it is made; the call then has
+     * a connection of its own, and fails with "forbidden_address" if none is approved. */
+    bool (*may_connect)(const struct sockaddr *address);
 };
 
 enum http_outcome {
@@ -43,6 +47,8 @@ const char *http_header(const struct http_call *call, const char *name); /* Unti
 int64_t http_retry_after_ms(const struct http_call *call);               /* 0 if none is asked. */
 
 bool http_was_sent(const struct http_call *call); /* May any of the request have left by now? */
+
+bool http_is_header_value(const char *value); /* Does it hold no control character? */
 
 /* Appends a header. Adds nothing and returns false if either part could break out of it. */
 bool http_add_header(struct curl_slist **headers, const char *name, const char *value);

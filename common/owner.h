@@ -6,7 +6,7 @@ enum { NAME_MAX_BYTES = 512 }; /* Of an id, tenant, user, chat or agent; also in
 
 struct owner {
     const char *tenant; /* "" for none. */
-    const char *user;
+    const char *user;   /* NULL where the tenant itself is meant, as for its secrets. */
 };
 
 /* One string that stands for this user alone, as in lua/base.lua. The caller frees it. */

@@ -63,8 +63,8 @@ static bool end_event(struct sse *sse, struct sse_event *event)
 bool sse_next(struct sse *sse, struct str *input, struct sse_event *event)
 {
     for (struct str line; take_line(sse, input, &line);) {
-        if (!sse->started && str_starts(line, "\xef\xbb\xbf"))
-            line = str_skip(line, 3);
+        if (!sse->started)
+            line = str_without_bom(line);
         sse->started = true;
         if (line.n)
             take_field(sse, line);

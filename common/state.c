@@ -3,7 +3,9 @@
 #include <errno.h>
 #include <event2/http.h>
 #include <fcntl.h>
+#include <libgen.h>
 #include <sodium.h>
+#include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -23,7 +25,25 @@ bool state_make_dir(const char *path, struct err *err)
     return true;
 }
 
-/* Written aside and linked into place, so that two processes that start together agree. */
+/* Written aside and then moved into place, so that it is whole or absent. Unless it is to replace
+ * what is there, the first of two processes that start together wins. */
+static bool place_file(const char *path, struct str bytes, bool replace)
+{
+    AUTO_FREE char *draft = xprintf("%s.XXXXXX", path);
+    int fd = mkostemp(draft, O_CLOEXEC);
+    if (fd < 0)
+        return false;
+    bool placed = write(fd, bytes.p, bytes.n) == (ssize_t)bytes.n && fsync(fd) == 0 &&
+                  (replace ? rename(draft, path) == 0 : link(draft, path) == 0 || errno == EEXIST);
+    close(fd);
+    unlink(draft);
+    AUTO_FREE char *copy = xstrdup(path);
+    int folder = open(dirname(copy), O_RDONLY | O_CLOEXEC);
+    placed = placed && fsync(folder) == 0;
+    close(folder);
+    return placed;
+}
+
 static bool create_secret(const char *path)
 {
     unsigned char random[32];
@@ -31,15 +51,13 @@ static bool create_secret(const char *path)
     randombytes_buf(random, sizeof random);
     sodium_bin2hex(line, sizeof line, random, sizeof random);
     line[sizeof line - 1] = '\n';
-    AUTO_FREE char *draft = xprintf("%s.XXXXXX", path);
-    int fd = mkostemp(draft, O_CLOEXEC);
-    if (fd < 0)
-        return false;
-    bool made = write(fd, line, sizeof line) == sizeof line && fsync(fd) == 0 &&
-                (link(draft, path) == 0 || errno == EEXIST);
-    close(fd);
-    unlink(draft);
-    return made;
+    return place_file(path, (struct str){ line, sizeof line }, false);
+}
+
+bool state_replace(const struct config *config, const char *name, struct str bytes, struct err *err)
+{
+    AUTO_FREE char *path = xprintf("%s/%s", config->state_dir, name);
+    return place_file(path, bytes, true) || fail(err, path);
 }
 
 char *state_secret(const struct config *config, const char *name, struct err *err)

@@ -9,6 +9,9 @@ bool state_make_dir(const char *path, struct err *err); /* With its parents, for
  * caller frees it. */
 char *state_secret(const struct config *config, const char *name, struct err *err);
 
+bool state_replace(const struct config *config, const char *name, struct str bytes,
+                   struct err *err);
+
 /* Where the private Redis listens, and its password. The caller frees them. */
 char *state_redis_socket(const struct config *config);
 char *state_redis_password(const struct config *config, struct err *err);

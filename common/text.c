@@ -46,6 +46,11 @@ struct str str_trim(struct str s)
     return s;
 }
 
+struct str str_without_bom(struct str s)
+{
+    return str_skip(s, str_starts(s, "\xef\xbb\xbf") ? 3 : 0);
+}
+
 char *str_dup(struct str s)
 {
     return s.p ? must(strndup(s.p, s.n)) : NULL;
@@ -144,10 +149,28 @@ void buf_move(struct buf *to, struct buf *from)
     *from = (struct buf){ 0 };
 }
 
+void buf_wipe(struct buf *buf)
+{
+    if (buf->p)
+        explicit_bzero(buf->p, buf->capacity);
+    buf_free(buf);
+}
+
 void buf_free(struct buf *buf)
 {
     free(buf->p);
     *buf = (struct buf){ 0 };
+}
+
+void add_shell_option(struct buf *buf, const char *option, const char *value)
+{
+    static const char harmless[] =
+        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789@_.+-";
+    const char *quote = *value && !value[strspn(value, harmless)] ? "" : "'";
+    buf_addf(buf, " %s %s", option, quote);
+    for (; *value; value++)
+        buf_add(buf, *value == '\'' ? str_of("'\\''") : (struct str){ value, 1 });
+    buf_adds(buf, quote);
 }
 
 bool buf_read(struct buf *buf, int fd, size_t most)

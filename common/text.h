@@ -36,7 +36,8 @@ bool str_contains(struct str s, const char *part);
 struct str str_skip(struct str s, size_t count); /* What follows the first `count` bytes. */
 struct str str_head(struct str s, size_t most);  /* At most `most` bytes, in whole characters. */
 struct str str_trim(struct str s);               /* Without ASCII white space at either end. */
-char *str_dup(struct str s);                     /* The caller frees it. NO_STR gives NULL. */
+struct str str_without_bom(struct str s);
+char *str_dup(struct str s); /* The caller frees it. NO_STR gives NULL. */
 
 /* The length of the well-formed UTF-8 character that starts `s`, or 0 if there is none. */
 size_t utf8_length(struct str s);
@@ -63,7 +64,11 @@ char *buf_extend(struct buf *buf, size_t count); /* Adds `count` bytes for the c
 void buf_cut(struct buf *buf, size_t length);    /* Keeps the first `length` bytes. */
 void buf_consume(struct buf *buf, size_t count); /* Drops the first `count` bytes. */
 void buf_move(struct buf *to, struct buf *from); /* Frees `to`'s bytes and leaves `from` empty. */
+void buf_wipe(struct buf *buf);                  /* As buf_free(), for one that held a secret. */
 void buf_free(struct buf *buf);                  /* Leaves it empty and usable. */
+
+/* Appends " OPTION VALUE", quoted so that a shell takes the value as it is. */
+void add_shell_option(struct buf *buf, const char *option, const char *value);
 
 /* Appends all that can be read from `fd`. Fails with errno set, to EFBIG past `most` bytes. */
 bool buf_read(struct buf *buf, int fd, size_t most);

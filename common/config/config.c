@@ -42,27 +42,6 @@ static void read_queue(struct section *top, struct config *config)
     read_state_dir(top, config);
 }
 
-static void read_anthropic(struct section *top, struct anthropic_config *anthropic)
-{
-    struct section section = section_open(top, "anthropic");
-    section_default_from(&section, "base_url", "ANTHROPIC_BASE_URL");
-    struct str url = str_of(section_url(&section, "base_url", "https://api.anthropic.com"));
-    while (url.n && url.p[url.n - 1] == '/')
-        url.n--;
-    anthropic->base_url = section_own(top, str_dup(url));
-    anthropic->version = section_string(&section, "version", "2026-10-21");
-
-    section_default_from(&section, "api_key", "ANTHROPIC_API_KEY");
-    const char *key = section_template(&section, "api_key");
-    struct pairs extra = section_headers(&section, "headers"), *headers = &anthropic->headers;
-    for (size_t i = 0; i < extra.count; i++)
-        *ARRAY_PUSH(headers->items, headers->count) = extra.items[i];
-    if (key && *key)
-        *ARRAY_PUSH(headers->items, headers->count) = (struct pair){ "x-api-key", key };
-    section_own(top, headers->items);
-    section_close(&section);
-}
-
 static void read_timeouts(struct section *top, struct timeouts *timeouts)
 {
     struct section section = section_open(top, "timeouts");
@@ -97,7 +76,7 @@ static void read_service(struct section *top, struct config *config)
 {
     static const char *const isolations[] = { "user", "shared", NULL };
     static const char *const levels[] = { "debug", "info", "warn", "error", NULL };
-    section_get(top, "listen");
+    read_api(top);
     config->isolation =
         (enum isolation)section_choice(top, "isolation", ISOLATION_USER, isolations);
     section_default_from(top, "log_level", "TURNQ_LOG_LEVEL");
@@ -109,7 +88,7 @@ static void read_service(struct section *top, struct config *config)
     config->events_ttl_ms = section_ms(top, "events_ttl_ms", HOUR);
     config->chat_ttl_ms = section_ms(top, "chat_ttl_ms", 0);
     config->usage_ttl_ms = section_ms(top, "usage_ttl_ms", INT64_C(400) * DAY);
-    read_anthropic(top, &config->anthropic);
+    read_anthropic(top);
     read_timeouts(top, &config->timeouts);
     read_limits(top, &config->limits);
     read_servers(top);
@@ -127,7 +106,7 @@ static json_object *parse_tree(struct str text, struct err *err)
     /* Inside an array, a file of nothing but comments parses too, and trailing text does not. */
     AUTO_BUF wrapped = { 0 };
     buf_addc(&wrapped, '[');
-    buf_add(&wrapped, str_skip(text, str_starts(text, "\xef\xbb\xbf") ? 3 : 0));
+    buf_add(&wrapped, str_without_bom(text));
     buf_adds(&wrapped, "\n]");
     json_tokener *tokener = must(json_tokener_new_ex(64));
     json_tokener_set_flags(tokener, JSON_TOKENER_VALIDATE_UTF8);
@@ -159,8 +138,12 @@ static struct config *read_config(struct str text, const char *path, enum config
     struct reading reading = { config, from_outside, !config->tree, err };
     struct section top = { .reading = &reading, .object = config->tree };
     config->path = section_own(&top, xstrdup(path));
+    if (config->tree && !from_outside)
+        config->path = section_string(&top, "read_from", NULL);
     if (config->tree)
         read_queue(&top, config);
+    if (config->tree && scope >= CONFIG_VAULT)
+        read_master_keys(&top);
     if (config->tree && scope == CONFIG_ALL)
         read_service(&top, config);
     if (!reading.failed)
@@ -192,11 +175,18 @@ struct config *config_load(const char *path, enum config_scope scope, struct err
     return readable ? read_config(buf_str(&text), path, scope, true, err) : NULL;
 }
 
-void config_for_workers(const struct config *config, const char *redis_url, struct buf *json)
+void config_export(const struct config *config, const struct pairs *changes, struct buf *json)
 {
     struct section copy = { 0 };
     json_object_deep_copy(config->tree, &copy.object, NULL);
-    section_set(&copy, "redis", redis_url);
+    if (config->path)
+        section_set(&copy, "read_from", config->path);
+    for (size_t i = 0; i < changes->count; i++) {
+        if (changes->items[i].value)
+            section_set(&copy, changes->items[i].name, changes->items[i].value);
+        else
+            json_object_object_del(copy.object, changes->items[i].name);
+    }
     buf_adds(json, json_object_to_json_string_ext(must(copy.object), JSON_C_TO_STRING_PLAIN));
     json_object_put(copy.object);
 }

@@ -4,47 +4,13 @@
 
 #include <stdint.h>
 
+#include "common/config/server.h"
 #include "common/error.h"
 
 struct json_object;
 
-struct names {
-    const char **items;
-    size_t count;
-};
-
-struct pair {
-    const char *name, *value;
-};
-
-/* The values are templates: see template.h. */
-struct pairs {
-    struct pair *items;
-    size_t count;
-};
-
 enum isolation { ISOLATION_USER, ISOLATION_SHARED };
-enum auth_type { AUTH_NONE, AUTH_CAYLEX };
-enum mcp_era { ERA_AUTO, ERA_LEGACY, ERA_MODERN };
-
-struct server_config {
-    const char *name;
-    const char *prefix; /* "" for none. */
-    const char *url;    /* Either this and `headers`, */
-    struct pairs headers;
-    const char *command; /* or this, `args` and `env`. */
-    struct names args;
-    struct pairs env;
-    struct auth_config {
-        enum auth_type type;
-        const char *api_key; /* A template. */
-    } auth;
-    enum mcp_era era;
-    int64_t tool_ms; /* Its own limit for a call, or else timeouts.tool_ms. */
-    bool trust_annotations;
-    struct names repeatable, never_repeat; /* Patterns of tool names; they beat annotations. */
-    struct names deduplicate;
-};
+enum key_scope { KEY_OF_ALL, KEY_OF_TENANT, KEY_OF_USER };
 
 struct app_tool_config {
     const char *name, *description;
@@ -83,6 +49,17 @@ struct config {
     const char *path;  /* NULL if there is no file. */
     const char *redis; /* NULL for the private one. */
     const char *namespace, *state_dir, *ca_file;
+    const char *master_key, *previous_master_key; /* Either may be NULL; never in a worker. */
+    const char *signing_secret;                   /* NULL until the dispatcher has made one. */
+    bool uses_vault;
+    struct api_config {
+        const char *listen; /* HOST:PORT, or NULL for no HTTP. */
+        bool listen_is_default;
+        const char *token; /* NULL until the dispatcher has made one; never in a worker. */
+        const char *public_url, *webhook_url, *otlp_url; /* The last two may be NULL. */
+        struct names cors_origins;
+        struct pairs otlp_headers;
+    } api;
     enum isolation isolation;
     int log_level;
     int64_t concurrency, max_workers, stream_interval_ms;
@@ -90,6 +67,9 @@ struct config {
     struct anthropic_config {
         const char *base_url, *version;
         struct pairs headers; /* The key is among them. */
+        enum key_scope key_scope;
+        const char *key_name; /* Tells it from other keys, and gives nothing away. */
+        int64_t requests_per_minute, tokens_per_minute; /* 0 for no limit. */
     } anthropic;
     struct timeouts {
         int64_t connect_ms, silence_ms, progress_ms, list_ms, tool_ms, turn_ms, answer_ms;
@@ -113,6 +93,7 @@ struct config {
 
 enum config_scope {
     CONFIG_QUEUE, /* Only how to reach the queue, so an operator's shell needs none of the keys. */
+    CONFIG_VAULT, /* That and the master key. */
     CONFIG_ALL,
 };
 
@@ -122,8 +103,9 @@ struct config *config_load(const char *path, enum config_scope scope, struct err
 /* From JSON whose variables are expanded already. Looks at no file or environment. */
 struct config *config_parse(struct str json, struct err *err);
 
-/* Appends what config_parse() takes, less what only the dispatcher may know. */
-void config_for_workers(const struct config *config, const char *redis_url, struct buf *json);
+/* Appends what config_parse() takes, with these top-level settings changed, or left out where the
+ * value is NULL. */
+void config_export(const struct config *config, const struct pairs *changes, struct buf *json);
 
 void config_free(struct config *config); /* Accepts NULL. */
 

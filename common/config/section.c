@@ -109,6 +109,7 @@ static const char *template_of(struct section *section, const char *key, json_ob
         return "";
     }
     json_object_set_string(value, expanded.p);
+    section->reading->config->uses_vault |= strstr(expanded.p, "secret.") != NULL;
     return section_own(section, xstrdup(expanded.p));
 }
 
@@ -168,6 +169,14 @@ const char *section_url(struct section *section, const char *key, const char *ot
     else if (problem)
         section_fail(section, key, "is not a URL: %s", curl_url_strerror(problem));
     return url;
+}
+
+const char *section_base_url(struct section *section, const char *key, const char *otherwise)
+{
+    struct str url = str_of(section_url(section, key, otherwise));
+    while (url.n && url.p[url.n - 1] == '/')
+        url.n--;
+    return section_own(section, str_dup(url));
 }
 
 const char *section_json(struct section *section, const char *key, const char *otherwise)

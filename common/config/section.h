@@ -43,6 +43,8 @@ const char *section_string(struct section *section, const char *key, const char 
 const char *section_template(struct section *section, const char *key); /* Or NULL. */
 const char *section_path(struct section *section, const char *key); /* From the file's folder. */
 const char *section_url(struct section *section, const char *key, const char *otherwise);
+const char *section_base_url(struct section *section, const char *key,
+                             const char *otherwise); /* No / at its end. */
 const char *section_json(struct section *section, const char *key, const char *otherwise);
 int64_t section_int(struct section *section, const char *key, int64_t otherwise, int64_t least,
                     int64_t most);
@@ -56,6 +58,9 @@ struct names section_names(struct section *section, const char *key); /* Absent:
 struct pairs section_pairs(struct section *section, const char *key);
 struct pairs section_headers(struct section *section, const char *key);
 
+void read_master_keys(struct section *top); /* access.c */
+void read_api(struct section *top);
+void read_anthropic(struct section *top);
 void read_servers(struct section *top);   /* servers.c */
 void read_app_tools(struct section *top); /* app_tools.c */
 void read_agents(struct section *top);    /* agents.c, after those two. */

@@ -58,7 +58,7 @@ static void serve(const struct canned_reply *replies, size_t count)
                                 server->url),
                           &err);
     ck_assert_msg(config, "%s", err.message);
-    credentials = credentials_new(config, (struct owner){ .user = "ada" });
+    credentials = credentials_new(config, NULL, (struct owner){ "", "ada" });
 }
 
 static void start(void)

@@ -189,11 +189,11 @@ TEST(a_server_that_cannot_be_reached_has_not_run_the_call)
 }
 END_TEST
 
-TEST(a_missing_credential_is_reported_as_it_is_and_nothing_is_sent)
+TEST(an_unusable_credential_is_reported_as_it_is_and_nothing_is_sent)
 {
     rig_http(ERA_MODERN);
-    rig.server.headers.items[0].value = "${secret.notes}";
-    assert_ending(rig_call("{}"), CALL_FAILED, "missing_secret");
+    rig.server.headers.items[0].value = "two\nlines";
+    assert_ending(rig_call("{}"), CALL_FAILED, "invalid_secret");
     ck_assert_uint_eq(rig_trace().n, 0);
 }
 END_TEST

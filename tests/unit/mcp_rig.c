@@ -57,7 +57,7 @@ void rig_setup(void)
                                   .timeouts.list_ms = 60000,
                                   .limits.result_bytes = 100000 };
     rig.server = (struct server_config){ .name = "notes", .tool_ms = 60000 };
-    rig.credentials = credentials_new(&rig.config, (struct owner){ "", "ada" });
+    rig.credentials = credentials_new(&rig.config, NULL, (struct owner){ "", "ada" });
     test_at_end(tear_down);
 }
 

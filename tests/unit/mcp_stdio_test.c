@@ -179,7 +179,7 @@ TEST(a_users_chats_share_a_process_and_another_user_has_another)
     rig.source = rig_source();
     ck_assert_int_eq(pid_in(rig_call("{}")), first);
 
-    struct credentials *bob = credentials_new(&rig.config, (struct owner){ "", "bob" });
+    struct credentials *bob = credentials_new(&rig.config, NULL, (struct owner){ "", "bob" });
     struct source *source = mcp_source_new(&rig.config, &rig.server, bob, "chat");
     pid_t second = pid_in(rig_call_start(source, (struct source_call){ 0 }));
     ck_assert_int_ne(second, first);

@@ -178,7 +178,7 @@ static void check_copy(const struct chat *chat)
 
 static void run_claim(void)
 {
-    struct claim claim = { sim_store.turn.id, "fence", { "", "ada" }, "chat" };
+    struct claim claim = { sim_store.turn.id, "fence", { "", "ada" }, "chat", "gate" };
     struct stored_turn stored = sim_claim();
     struct chat *chat = kept_chat ? kept_chat : load_chat();
     struct worker worker = { .turn = turn_new(config, &claim, &stored, chat, now),

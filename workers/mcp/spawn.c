@@ -9,7 +9,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "common/confine.h"
 #include "common/home.h"
+#include "common/state.h"
 #include "workers/mcp/failure.h"
 
 enum { REPORT_FD = 3 };
@@ -22,22 +24,9 @@ struct launch {
     char **envp;
     size_t env_count;
     int input[2], output[2], tripwire[2];
+    int rules;
     int report[2]; /* Carries errno if the exec fails. */
 };
-
-/* As mkdir -p does, for this user only. */
-static bool make_directories(char *path)
-{
-    if (mkdir(path, 0700) == 0 || errno == EEXIST)
-        return true;
-    char *slash = strrchr(path, '/');
-    if (errno != ENOENT || !slash || slash == path)
-        return false;
-    *slash = '\0';
-    bool made = make_directories(path);
-    *slash = '/';
-    return made && (mkdir(path, 0700) == 0 || errno == EEXIST);
-}
 
 /* A server may be called "@acme/notes", or "..". */
 static char *home_of(const struct mcp_peer *peer)
@@ -87,6 +76,7 @@ static void make_launch(struct launch *launch, const struct mcp_peer *peer,
                                .input = { -1, -1 },
                                .output = { -1, -1 },
                                .tripwire = { -1, -1 },
+                               .rules = -1,
                                .report = { -1, -1 } };
     launch->argv[0] = server->command;
     for (size_t i = 0; i < server->args.count; i++)
@@ -115,6 +105,7 @@ static void launch_free(struct launch *launch)
         close_fd(&launch->tripwire[end]);
         close_fd(&launch->report[end]);
     }
+    close_fd(&launch->rules);
     for (size_t i = 0; i < launch->env_count; i++) {
         sodium_memzero(launch->envp[i], strlen(launch->envp[i]));
         free(launch->envp[i]);
@@ -137,9 +128,10 @@ static bool arm_tripwire(int end)
 static bool isolate(struct launch *launch)
 {
     int null = open("/dev/null", O_WRONLY); /* Its log may hold secrets, so nobody reads it. */
-    if (setsid() < 0 || !arm_tripwire(launch->tripwire[0]) || !arm_tripwire(launch->tripwire[1]) ||
-        dup2(launch->input[1], STDIN_FILENO) < 0 || dup2(launch->output[1], STDOUT_FILENO) < 0 ||
-        dup2(null, STDERR_FILENO) < 0 || dup2(launch->report[1], REPORT_FD) < 0)
+    if (!confine_enter(launch->rules) || setsid() < 0 || !arm_tripwire(launch->tripwire[0]) ||
+        !arm_tripwire(launch->tripwire[1]) || dup2(launch->input[1], STDIN_FILENO) < 0 ||
+        dup2(launch->output[1], STDOUT_FILENO) < 0 || dup2(null, STDERR_FILENO) < 0 ||
+        dup2(launch->report[1], REPORT_FD) < 0)
         return false;
     launch->report[1] = REPORT_FD;
     fcntl(REPORT_FD, F_SETFD, FD_CLOEXEC);
@@ -186,9 +178,10 @@ bool mcp_spawn(struct mcp_process *process, const struct mcp_peer *peer,
 {
     AUTO(launch_free) struct launch launch;
     make_launch(&launch, peer, settings);
-    if (!make_directories(launch.tmp))
+    if (!state_make_dir(launch.tmp, err))
         return mcp_fail(err, peer->server, ERR_FATAL, "unavailable",
                         "could not be given a home under state_dir: %s", strerror(errno));
+    launch.rules = confine_rules(peer->config, launch.home, false);
     pid_t pid = run(&launch);
     if (pid < 0) {
         bool shortage = errno == EAGAIN || errno == ENOMEM || errno == EMFILE || errno == ENFILE;

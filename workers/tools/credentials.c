@@ -3,41 +3,71 @@
 #include <sodium.h>
 
 #include "common/config/template.h"
+#include "common/http.h"
+#include "common/ids.h"
 #include "common/json.h"
 #include "common/loop.h"
+#include "common/vault/redactor.h"
 
-/* Redacting anything shorter would garble ordinary text. */
-enum { SHORTEST_SECRET = 8, MOST_SECRETS = 256 };
+/* The config's own values are only guessed to be secret, by their names, so ask more of them. */
+enum { SHORTEST_GUESSED = 8 };
 
 struct credentials {
     const struct config *config;
     char *tenant, *user;
-    struct buf secrets[MOST_SECRETS]; /* Handed out lately, as they would stand in a JSON string. */
-    size_t secret_count;
+    struct vault users, tenants;
+    struct redactor handed_out;
 };
 
 struct credentials_lookup {
     struct credentials *credentials;
-    struct credentials_request request;
-    char session_id[37];
+    const struct server_config *server;
+    char session_id[UUID_STR_LEN];
+    long refused_status;
     credentials_done *done;
     void *arg;
     struct timer soon;
+    struct redis_call *reading;
+    struct str secrets; /* While it resolves: the user's and the tenant's, sealed. */
 };
 
-struct credentials *credentials_new(const struct config *config, struct owner owner)
+struct credentials *credentials_new(const struct config *config, struct store *store,
+                                    struct owner owner)
 {
     struct credentials *credentials = xcalloc(1, sizeof *credentials);
     credentials->config = config;
     credentials->tenant = xstrdup(owner.tenant);
     credentials->user = xstrdup(owner.user);
+    vault_init(&credentials->users, store, NULL, owner);
+    vault_init(&credentials->tenants, store, NULL, (struct owner){ owner.tenant, NULL });
     return credentials;
+}
+
+void credentials_put_keys(struct buf *out, const char *key, const struct keyring *master,
+                          struct owner owner)
+{
+    AUTO(vault_clear) struct vault users, tenants;
+    vault_init(&users, NULL, master, owner);
+    vault_init(&tenants, NULL, master, (struct owner){ owner.tenant, NULL });
+    json_open(out, key, '{');
+    keyring_put(out, "user", users.keys);
+    keyring_put(out, "tenant", tenants.keys);
+    json_close(out, '}');
+}
+
+void credentials_take_keys(struct credentials *credentials, struct str keys)
+{
+    keyring_free(credentials->users.keys);
+    keyring_free(credentials->tenants.keys);
+    credentials->users.keys = keyring_read(json_get(keys, "user"));
+    credentials->tenants.keys = keyring_read(json_get(keys, "tenant"));
 }
 
 void credentials_free(struct credentials *credentials)
 {
-    for (size_t i = 0; i < MOST_SECRETS; i++)
-        buf_free(&credentials->secrets[i]);
+    redactor_clear(&credentials->handed_out);
+    vault_clear(&credentials->users);
+    vault_clear(&credentials->tenants);
     free(credentials->tenant);
     free(credentials->user);
     free(credentials);
@@ -48,43 +78,46 @@ struct owner credentials_owner(const struct credentials *credentials)
     return (struct owner){ credentials->tenant, credentials->user };
 }
 
-static void remember(struct credentials *credentials, struct str secret)
-{
-    AUTO_BUF escaped = { 0 };
-    json_escape(&escaped, secret);
-    for (size_t i = 0; i < MOST_SECRETS; i++)
-        if (str_eq(buf_str(&credentials->secrets[i]), buf_str(&escaped)))
-            return;
-    if (secret.n >= SHORTEST_SECRET)
-        buf_move(&credentials->secrets[credentials->secret_count++ % MOST_SECRETS], &escaped);
-}
-
 struct str credentials_redact(const struct credentials *credentials, struct str value,
                               struct buf *spare)
 {
-    for (size_t i = 0; value.n && i < MOST_SECRETS && credentials->secrets[i].n; i++) {
-        struct str secret = buf_str(&credentials->secrets[i]), rest = value;
-        struct buf clean = { 0 };
-        for (const char *at; (at = memmem(rest.p, rest.n, secret.p, secret.n));) {
-            buf_add(&clean, (struct str){ rest.p, (size_t)(at - rest.p) });
-            buf_adds(&clean, "[redacted]");
-            rest = str_skip(rest, (size_t)(at - rest.p) + secret.n);
-        }
-        if (clean.n) {
-            buf_add(&clean, rest);
-            buf_move(spare, &clean);
-            value = buf_str(spare);
-        }
-    }
-    return value;
+    return redactor_apply(&credentials->handed_out, value, spare);
 }
 
-static bool fill(void *arg, struct str name, struct buf *out, struct err *err)
+static bool explain_missing(const struct credentials *credentials, bool of_tenant, const char *name,
+                            struct err *err)
 {
-    const struct credentials *credentials = arg;
-    if (!str_is(name, "user") && !str_is(name, "tenant"))
-        return err_set(err, ERR_FATAL, "missing_secret", "${%.*s} is not set", STR_ARG(name));
-    buf_adds(out, str_is(name, "user") ? credentials->user : credentials->tenant);
+    if (of_tenant && !*credentials->tenant)
+        return err_set(err, ERR_FATAL, "missing_secret",
+                       "the tenant's secret \"%s\" is needed, but the job names no tenant", name);
+    AUTO_BUF whose = { 0 };
+    if (*credentials->tenant)
+        add_shell_option(&whose, "--tenant", credentials->tenant);
+    if (!of_tenant)
+        add_shell_option(&whose, "--user", credentials->user);
+    return err_set(err, ERR_FATAL, "missing_secret",
+                   "the secret \"%s\" is not set; set it with: turnq secret set%s %s", name,
+                   whose.p, name);
+}
+
+static bool fill(void *arg, struct str placeholder, struct buf *out, struct err *err)
+{
+    const struct credentials_lookup *lookup = arg;
+    struct credentials *credentials = lookup->credentials;
+    if (str_is(placeholder, "user") || str_is(placeholder, "tenant")) {
+        buf_adds(out, str_is(placeholder, "user") ? credentials->user : credentials->tenant);
+        return true;
+    }
+    bool of_tenant = str_starts(placeholder, "tenant_");
+    AUTO_FREE char *name =
+        str_dup(str_skip(placeholder, strlen(of_tenant ? "tenant_secret." : "secret.")));
+    char *value = vault_open(of_tenant ? &credentials->tenants : &credentials->users,
+                             json_at(lookup->secrets, of_tenant), name, err);
+    if (!value)
+        return err_is(err, "missing_secret") && explain_missing(credentials, of_tenant, name, err);
+    redactor_add(&credentials->handed_out, str_of(value));
+    buf_adds(out, value);
+    sodium_free(value);
     return true;
 }
 
@@ -93,9 +126,8 @@ static bool add_caylex_token(struct credentials_lookup *lookup, struct pairs *va
 {
     enum { VARIANT = sodium_base64_VARIANT_URLSAFE_NO_PADDING };
     struct credentials *credentials = lookup->credentials;
-    AUTO_BUF key = { 0 };
-    AUTO_BUF packed = { 0 };
-    if (!template_fill(&key, lookup->request.server->auth.api_key, fill, credentials, err))
+    AUTO(buf_wipe) struct buf key = { 0 }, packed = { 0 };
+    if (!template_fill(&key, lookup->server->auth.api_key, fill, lookup, err))
         return false;
     json_open(&packed, NULL, '{');
     json_put_string(&packed, "api_key", key.p);
@@ -103,52 +135,93 @@ static bool add_caylex_token(struct credentials_lookup *lookup, struct pairs *va
     json_put_string(&packed, "session_id", lookup->session_id);
     json_close(&packed, '}');
     size_t size = sodium_base64_encoded_len(packed.n, VARIANT);
-    AUTO_FREE char *token = xcalloc(size, 1);
-    sodium_bin2base64(token, size, (unsigned char *)packed.p, packed.n, VARIANT);
-    remember(credentials, str_of(token));
-    remember(credentials, buf_str(&key));
-    *ARRAY_PUSH(values->items, values->count) =
-        (struct pair){ "Authorization", xprintf("Bearer %s", token) };
+    struct buf header = { 0 };
+    buf_adds(&header, "Bearer ");
+    char *token = sodium_bin2base64(buf_extend(&header, size), size, (unsigned char *)packed.p,
+                                    packed.n, VARIANT);
+    redactor_add(&credentials->handed_out, buf_str(&key));
+    redactor_add(&credentials->handed_out, str_of(token));
+    *ARRAY_PUSH(values->items, values->count) = (struct pair){ "Authorization", header.p };
     return true;
+}
+
+static void guess_secret(struct credentials *credentials, const struct pair *template,
+                         const char *value)
+{
+    static const char *const telling[] = { "key",  "auth",   "token",     "secret",
+                                           "pass", "cookie", "credential" };
+    const char *space = strchr(value, ' '); /* After a scheme such as Bearer. */
+    struct str secret = str_of(space && !strchr(space + 1, ' ') ? space + 1 : value);
+    if (secret.n < SHORTEST_GUESSED || strstr(template->value, "${"))
+        return;
+    for (size_t i = 0; i < COUNT(telling); i++)
+        if (strcasestr(template->name, telling[i]))
+            redactor_add(&credentials->handed_out, secret);
+}
+
+static const struct pairs *templates_for(const struct credentials_lookup *lookup)
+{
+    const struct server_config *server = lookup->server;
+    return !server       ? &lookup->credentials->config->anthropic.headers
+           : server->url ? &server->headers
+                         : &server->env;
 }
 
 static bool resolve(struct credentials_lookup *lookup, struct pairs *values, struct err *err)
 {
-    struct credentials *credentials = lookup->credentials;
-    const struct server_config *server = lookup->request.server;
-    if (server && lookup->request.refused_status)
+    const struct server_config *server = lookup->server;
+    const struct pairs *templates = templates_for(lookup);
+    if (server && lookup->refused_status)
         return err_set(err, ERR_FATAL, "unauthorized",
                        "the server \"%s\" refused the credentials (HTTP %ld); check its key",
-                       server->name, lookup->request.refused_status);
-    const struct pairs *templates = !server       ? &credentials->config->anthropic.headers
-                                    : server->url ? &server->headers
-                                                  : &server->env;
-    for (size_t i = 0; i < templates->count; i++) {
+                       server->name, lookup->refused_status);
+    for (const struct pair *template = templates->items; values->count < templates->count;
+         template ++) {
         struct buf value = { 0 };
-        bool filled = template_fill(&value, templates->items[i].value, fill, credentials, err);
-        *ARRAY_PUSH(values->items, values->count) =
-            (struct pair){ templates->items[i].name, value.p };
+        bool filled = template_fill(&value, template->value, fill, lookup, err);
+        *ARRAY_PUSH(values->items, values->count) = (struct pair){ template->name, value.p };
         if (!filled)
             return false;
-        if (strcasestr(templates->items[i].name, "key") ||
-            strcasestr(templates->items[i].name, "auth"))
-            remember(credentials,
-                     str_skip(buf_str(&value), str_starts(buf_str(&value), "Bearer ") ? 7 : 0));
+        if (!(server && server->command) && !http_is_header_value(value.p))
+            return err_set(err, ERR_FATAL, "invalid_secret",
+                           "the header %s would hold a line break or another control character; "
+                           "check what is put into it",
+                           template->name);
+        guess_secret(lookup->credentials, template, value.p);
     }
     return !server || server->auth.type != AUTH_CAYLEX || add_caylex_token(lookup, values, err);
 }
 
-static void finish(void *arg)
+static void on_secrets(void *arg, struct str secrets, const struct err *problem)
 {
     struct credentials_lookup *lookup = arg;
     struct pairs values = { 0 };
     struct err err;
-    bool found = resolve(lookup, &values, &err);
-    lookup->done(lookup->arg, found ? &values : NULL, found ? NULL : &err);
-    for (size_t i = 0; i < values.count; i++)
+    lookup->reading = NULL;
+    lookup->secrets = secrets;
+    if (!problem && !resolve(lookup, &values, &err))
+        problem = &err;
+    lookup->done(lookup->arg, problem ? NULL : &values, problem);
+    for (size_t i = 0; i < values.count; i++) {
+        sodium_memzero((char *)values.items[i].value, strlen(values.items[i].value));
         free((char *)values.items[i].value);
+    }
     free(values.items);
     credentials_cancel(lookup);
+}
+
+static void without_secrets(void *lookup)
+{
+    on_secrets(lookup, NO_STR, NULL);
+}
+
+static bool needs_secrets(const struct credentials_lookup *lookup)
+{
+    const struct pairs *templates = templates_for(lookup);
+    bool needs = lookup->server && str_contains(str_of(lookup->server->auth.api_key), "secret.");
+    for (size_t i = 0; i < templates->count; i++)
+        needs |= strstr(templates->items[i].value, "secret.") != NULL;
+    return needs;
 }
 
 struct credentials_lookup *credentials_start(struct credentials *credentials,
@@ -156,17 +229,28 @@ struct credentials_lookup *credentials_start(struct credentials *credentials,
                                              credentials_done *done, void *arg)
 {
     struct credentials_lookup *lookup = xcalloc(1, sizeof *lookup);
-    *lookup = (struct credentials_lookup){ credentials, *request, .done = done, .arg = arg };
+    *lookup = (struct credentials_lookup){ credentials, request->server,
+                                           .refused_status = request->refused_status, .done = done,
+                                           .arg = arg };
     if (request->session_id)
         strncpy(lookup->session_id, request->session_id, sizeof lookup->session_id - 1);
-    timer_init(&lookup->soon, finish, lookup);
-    timer_set(&lookup->soon, 0);
+    if (needs_secrets(lookup)) {
+        const struct str holders[] = { str_of(credentials->users.holder),
+                                       str_of(credentials->tenants.holder) };
+        lookup->reading =
+            store_secrets(credentials->users.store, holders, COUNT(holders), on_secrets, lookup);
+    } else {
+        timer_init(&lookup->soon, without_secrets, lookup);
+        timer_set(&lookup->soon, 0);
+    }
     return lookup;
 }
 
 void credentials_cancel(struct credentials_lookup *lookup)
 {
-    if (lookup)
-        timer_free(&lookup->soon);
+    if (!lookup)
+        return;
+    redis_cancel(lookup->reading);
+    timer_free(&lookup->soon);
     free(lookup);
 }

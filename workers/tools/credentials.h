@@ -2,13 +2,20 @@
  * coming back in. */
 #pragma once
 
-#include "common/config/config.h"
-#include "common/owner.h"
+#include "common/vault/vault.h"
 
 struct credentials;
 struct credentials_lookup;
 
-struct credentials *credentials_new(const struct config *config, struct owner owner);
+/* `store` may be NULL unless the config uses the vault, in which case it needs its keys too. */
+struct credentials *credentials_new(const struct config *config, struct store *store,
+                                    struct owner owner);
+
+/* Whoever has the master key writes one user's keys, and that user's credentials take them. */
+void credentials_put_keys(struct buf *out, const char *key, const struct keyring *master,
+                          struct owner owner);
+void credentials_take_keys(struct credentials *credentials, struct str keys);
+
 void credentials_free(struct credentials *credentials); /* After its lookups have ended. */
 struct owner credentials_owner(const struct credentials *credentials);
 

@@ -1,0 +1,198 @@
+#include "common/vault/redactor.h"
+
+#include <ctype.h>
+#include <sodium.h>
+
+#include "common/json.h"
+
+enum {
+    SHORTEST = 4, /* Anything shorter would be found all over ordinary text. */
+    MOST_KNOWN = 1024,
+};
+
+struct known_secret {
+    char *text;
+    size_t size;
+    size_t plain; /* The length of its start that no encoder would touch. */
+};
+
+static void forget(struct known_secret *secret)
+{
+    sodium_memzero(secret->text, secret->size);
+    free(secret->text);
+}
+
+void redactor_add(struct redactor *redactor, struct str secret)
+{
+    struct known_secret *all = redactor->secrets, added = { .size = secret.n };
+    size_t at = redactor->count;
+    if (secret.n < SHORTEST)
+        return;
+    while (at > 0 && !str_eq((struct str){ all[at - 1].text, all[at - 1].size }, secret))
+        at--;
+    if (at > 0) {
+        added = all[--at];
+    } else {
+        added.text = str_dup(secret);
+        while (added.plain < secret.n && (isalnum((unsigned char)secret.p[added.plain]) ||
+                                          strchr("_-.", secret.p[added.plain])))
+            added.plain++;
+        if (redactor->count < MOST_KNOWN) {
+            *ARRAY_PUSH(redactor->secrets, redactor->count) = added;
+            return;
+        }
+        forget(&all[0]);
+    }
+    memmove(&all[at], &all[at + 1], (redactor->count - at - 1) * sizeof *all);
+    all[redactor->count - 1] = added;
+}
+
+void redactor_clear(struct redactor *redactor)
+{
+    while (redactor->count)
+        forget(&redactor->secrets[--redactor->count]);
+    free(redactor->secrets);
+    redactor->secrets = NULL;
+}
+
+static size_t backslashes(struct str text)
+{
+    size_t count = 0;
+    while (count < text.n && text.p[count] == '\\')
+        count++;
+    return count;
+}
+
+/* The length of `character`'s JSON escape at the start of `text`, or 0. JSON inside a JSON string
+ * has more backslashes in front of each. */
+static size_t match_escape(struct str text, struct str character)
+{
+    size_t run = backslashes(text), length = run;
+    if (run == 0 || run == text.n || character.p[0] == '\\')
+        return run;
+    AUTO_BUF string = { 0 };
+    AUTO_BUF decoded = { 0 };
+    buf_addc(&string, '"');
+    for (int unit = character.n == 4 ? 2 : 1; unit > 0; unit--) {
+        struct str escape = str_head(str_skip(text, length), text.p[run] == 'u' ? 5 : 1);
+        buf_addc(&string, '\\');
+        buf_add(&string, escape);
+        length += escape.n + (unit > 1 ? run : 0);
+    }
+    buf_addc(&string, '"');
+    json_decode(&decoded, buf_str(&string));
+    return str_eq(buf_str(&decoded), character) ? length : 0;
+}
+
+static size_t match_percent(struct str text, struct str character)
+{
+    for (size_t i = 0; i < character.n; i++) {
+        unsigned char byte;
+        if (text.n < 3 * (i + 1) || text.p[3 * i] != '%' ||
+            sodium_hex2bin(&byte, 1, text.p + 3 * i + 1, 2, NULL, NULL, NULL) != 0 ||
+            byte != (unsigned char)character.p[i])
+            return 0;
+    }
+    return 3 * character.n;
+}
+
+/* The length of some spelling of `secret` at the start of `text`, or 0. */
+static size_t match(struct str text, struct str secret)
+{
+    size_t length = 0;
+    while (secret.n) {
+        size_t whole = utf8_length(secret), run = backslashes(secret);
+        struct str character = { secret.p, run     ? run
+                                           : whole ? whole
+                                                   : 1 },
+                   rest = str_skip(text, length);
+        size_t step = match_percent(rest, character);
+        if (!step)
+            step = !run && str_eq(str_head(rest, character.n), character)
+                       ? character.n
+                       : match_escape(rest, character);
+        if (!step)
+            return 0;
+        length += step;
+        secret = str_skip(secret, character.n);
+    }
+    return length;
+}
+
+static bool is_escaped(const char *start, const char *at)
+{
+    const char *run = at;
+    while (run > start && run[-1] == '\\')
+        run--;
+    return (at - run) % 2;
+}
+
+/* Appends nothing if the secret is not there. */
+static void replace(struct buf *out, struct str value, const struct known_secret *secret)
+{
+    const char *copied = value.p, *end = value.p + value.n;
+    for (const char *at = value.p;
+         at < end && (at = memmem(at, (size_t)(end - at), secret->text, secret->plain));) {
+        size_t length = match((struct str){ at, (size_t)(end - at) },
+                              (struct str){ secret->text, secret->size });
+        if (length && !is_escaped(copied, at)) {
+            buf_add(out, (struct str){ copied, (size_t)(at - copied) });
+            buf_adds(out, "[redacted]");
+            copied = at += length;
+        } else {
+            at += *at == '\\' ? backslashes((struct str){ at, (size_t)(end - at) }) : 1;
+        }
+    }
+    if (out->n)
+        buf_add(out, (struct str){ copied, (size_t)(end - copied) });
+}
+
+static bool replace_all(const struct redactor *redactor, struct str value, struct buf *out)
+{
+    bool any = false;
+    for (size_t i = redactor->count; i > 0; i--) {
+        struct buf clean = { 0 };
+        replace(&clean, any ? buf_str(out) : value, &redactor->secrets[i - 1]);
+        if (clean.n)
+            buf_move(out, &clean);
+        any |= out->n > 0;
+    }
+    return any;
+}
+
+/* Value by value, for when a secret stood outside a string, as a PIN might. */
+static void rebuild(const struct redactor *redactor, struct buf *out, struct str value)
+{
+    AUTO_BUF clean = { 0 };
+    if (json_kind(value) < JSON_ARRAY) {
+        bool changed = replace_all(redactor, value, &clean);
+        json_put(out, NULL,
+                 !changed ? value
+                 : json_check(buf_str(&clean), NULL) && json_kind(value) == JSON_STRING
+                     ? buf_str(&clean)
+                     : str_of("\"[redacted]\""));
+        return;
+    }
+    json_open(out, NULL, value.p[0]);
+    JSON_EACH(item, value) {
+        if (item.key.p) {
+            rebuild(redactor, out, item.key);
+            buf_addc(out, ':');
+        }
+        rebuild(redactor, out, item.value);
+    }
+    json_close(out, value.p[value.n - 1]);
+}
+
+struct str redactor_apply(const struct redactor *redactor, struct str value, struct buf *spare)
+{
+    struct buf clean = { 0 };
+    if (value.n == 0 || !replace_all(redactor, value, &clean))
+        return value;
+    if (!json_check(buf_str(&clean), NULL)) {
+        buf_cut(&clean, 0);
+        rebuild(redactor, &clean, value);
+    }
+    buf_move(spare, &clean);
+    return buf_str(spare);
+}
