@@ -21,6 +21,7 @@ PARALLEL    = $(MAKE) --no-print-directory --output-sync -j$(shell nproc)
 
 sources = $(sort $(shell find $(1) -name node_modules -prune -o -name '$(2)' -print))
 objects = $(patsubst %.c,$(BUILD)/%.o,$(1))
+support = $(call objects,$(filter-out %_test.c,$(wildcard tests/$(1)/*.c)))
 
 .PHONY: all test run-tests lint format clean
 .SECONDARY:
@@ -31,25 +32,28 @@ $(BUILD)/turnq: $(call objects,$(wildcard cmd/*.c)) $(BUILD)/libturnq.a
 	$(LINK) -o $@ $^ $(LIBRARIES)
 
 $(BUILD)/libturnq.a: $(call objects,$(call sources,common workers,*.c))
-	$(QUIETLY) rm -f $@ && $(AR) rcs $@ $^
+
+$(BUILD)/%.a:
+	$(QUIETLY) rm -f $@ && $(AR) rcs $@ $(filter %.o,$^)
 
 $(BUILD)/%.o: %.c
 	@mkdir -p $(@D)
 	$(COMPILE) -c -o $@ $<
 
-# The Redis Functions are one library. Each part may use those before it.
-LUA := $(patsubst %,common/store/lua/%.lua,base job schedule usage record lifecycle producer worker host)
+# The Redis Functions are one library. Each shared part may use those before it; the parts that
+# register functions keep their names to themselves.
+LUA_SHARED := $(patsubst %,common/store/lua/%.lua,base job gate schedule usage record counts lifecycle)
+LUA_REST   := $(filter-out $(LUA_SHARED),$(call sources,common/store/lua,*.lua))
 
-$(BUILD)/library.lua: $(LUA)
+$(BUILD)/library.lua: $(LUA_SHARED) $(LUA_REST)
 	@mkdir -p $(@D)
-	$(QUIETLY) cat $^ >$@
+	$(QUIETLY) { cat $(LUA_SHARED); for part in $(LUA_REST); do echo do; cat $$part; echo end; done; } >$@
 
 $(BUILD)/common/store/library.o: $(BUILD)/library.lua
 
 # Tests: each *_test.c is a program. `make test ONLY=json` runs those with json in their path.
 TEST_SOURCES := $(shell find tests -name '*_test.c' -path '*$(ONLY)*' -not -path '*/node_modules/*' | sort)
 TESTS        := $(patsubst %.c,$(BUILD)/%,$(TEST_SOURCES))
-TEST_SUPPORT := $(filter-out %_test.c,$(wildcard tests/unit/*.c tests/e2e/*.c))
 STANDIN      := $(BUILD)/standin
 
 test:
@@ -64,11 +68,16 @@ $(BUILD)/tests/unit/%.run: $(BUILD)/tests/unit/%
 $(BUILD)/tests/e2e/%.run: $(BUILD)/tests/e2e/% $(BUILD)/turnq $(STANDIN)
 	@env -i PATH="$$PATH" $<
 
-$(BUILD)/%_test: $(BUILD)/%_test.o $(BUILD)/tests/main.o $(BUILD)/libsupport.a $(BUILD)/libturnq.a
-	$(LINK) -o $@ $^ $(LIBRARIES) $(shell pkg-config --libs check)
+TEST_LIBRARIES = $(BUILD)/libturnq.a $(LIBRARIES) $(shell pkg-config --libs check)
 
-$(BUILD)/libsupport.a: $(call objects,$(TEST_SUPPORT))
-	$(QUIETLY) rm -f $@ && $(AR) rcs $@ $^
+$(BUILD)/tests/unit/%_test: $(BUILD)/tests/unit/%_test.o $(BUILD)/tests/main.o $(BUILD)/libunit.a
+	$(LINK) -o $@ $^ $(TEST_LIBRARIES)
+
+$(BUILD)/%_test: $(BUILD)/%_test.o $(BUILD)/tests/main.o $(BUILD)/libsupport.a
+	$(LINK) -o $@ $^ $(TEST_LIBRARIES)
+
+$(BUILD)/libunit.a: $(call support,unit) $(BUILD)/libturnq.a
+$(BUILD)/libsupport.a: $(call support,e2e) $(BUILD)/libturnq.a
 
 $(STANDIN): $(call objects,$(wildcard tests/standin/*.c))
 	$(LINK) -o $@ $^ $(LIBRARIES)

@@ -1,6 +1,7 @@
 #include "cmd/cli.h"
 
 #include "common/log.h"
+#include "workers/tools/credentials.h"
 
 /* Long enough for a `turnq serve &` on the line before to bring up its Redis. */
 enum { PATIENCE_MS = 3000 };
@@ -40,6 +41,22 @@ struct store *cli_store(struct cli *cli)
     if (!cli->store)
         cli->store = cli_second_store(cli);
     return cli->store;
+}
+
+struct credentials *cli_credentials(struct cli *cli, struct owner owner)
+{
+    if (!cli->config->uses_vault)
+        return credentials_new(cli->config, NULL, owner);
+    struct err err;
+    struct keyring *master = keyring_load(cli->config, &err);
+    if (!master)
+        exit(cli_fail(cli, &err));
+    struct credentials *credentials = credentials_new(cli->config, cli_store(cli), owner);
+    AUTO_BUF keys = { 0 };
+    credentials_put_keys(&keys, NULL, master, owner);
+    credentials_take_keys(credentials, buf_str(&keys));
+    keyring_free(master);
+    return credentials;
 }
 
 bool cli_await(struct cli *cli)

@@ -32,8 +32,11 @@ struct cli_option {
 
 struct cli;
 
+enum command_group { GROUP_RUN, GROUP_USE, GROUP_OPERATE, GROUP_CREDENTIALS };
+
 struct command {
     const char *name, *operands, *summary;
+    enum command_group group;
     const char *examples; /* Lines, each without the leading "turnq ". */
     int least_operands, most_operands;
     enum config_scope scope;
@@ -41,7 +44,17 @@ struct command {
     int (*run)(struct cli *cli); /* Gives the exit code. */
 };
 
-extern const struct command *const commands[]; /* In the order of the help; ends in NULL. */
+/* COMMAND(name) = { ... }; in any file of this folder is all that it takes to add one. */
+#define COMMAND(name)                                                                              \
+    static const struct command name##_command;                                                    \
+    __attribute__((constructor)) static void add_##name(void)                                      \
+    {                                                                                              \
+        command_add(&name##_command);                                                              \
+    }                                                                                              \
+    static const struct command name##_command
+
+void command_add(const struct command *command);
+extern const struct command *commands[]; /* By group, then by name; ends in NULL. */
 
 struct cli {
     const struct command *command;
@@ -60,6 +73,9 @@ bool cli_owner(const struct cli *cli, struct owner *owner); /* Complains if ther
 
 struct store *cli_store(struct cli *cli);        /* Exits if the config names no usable Redis. */
 struct store *cli_second_store(struct cli *cli); /* For calls that block. The caller closes it. */
+
+/* With the user's keys, as a worker would have them. Exits without. The caller frees them. */
+struct credentials *cli_credentials(struct cli *cli, struct owner owner);
 
 /* Waits for the call that was given AWAIT(cli). Its JSON is then cli_reply(). Reports a failure. */
 #define AWAIT(cli) store_awaited, &(cli)->reply

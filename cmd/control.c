@@ -25,8 +25,9 @@ static int run_retry(struct cli *cli)
     return report(cli);
 }
 
-const struct command cancel_command = {
+COMMAND(cancel) = {
     .name = "cancel",
+    .group = GROUP_OPERATE,
     .operands = "ID",
     .summary = "end a turn, wherever it is",
     .examples = "cancel t-1",
@@ -36,8 +37,9 @@ const struct command cancel_command = {
     .run = run_cancel,
 };
 
-const struct command retry_command = {
+COMMAND(retry) = {
     .name = "retry",
+    .group = GROUP_OPERATE,
     .operands = "ID",
     .summary = "go on with a failed or cancelled turn, as a new one",
     .examples = "retry t-1",

@@ -132,8 +132,7 @@ static int run(struct cli *cli)
     if (fd < 0 || !buf_read(&input, fd, MAX_INPUT_BYTES))
         return cli_usage(cli, "%s: %s", path ? path : "standard input",
                          errno == EFBIG ? "over the limit of 1 GiB" : strerror(errno));
-    struct str text =
-        str_skip(buf_str(&input), str_starts(buf_str(&input), "\xef\xbb\xbf") ? 3 : 0);
+    struct str text = str_without_bom(buf_str(&input));
     struct upload upload = { .cli = cli };
     struct err err;
     bool parsed = check_encoding(text, &err) && split_jobs(&upload, text, &err);
@@ -145,8 +144,9 @@ static int run(struct cli *cli)
     return !parsed ? cli_fail(cli, &err) : upload.refused ? EXIT_FAILED : EXIT_DONE;
 }
 
-const struct command enqueue_command = {
+COMMAND(enqueue) = {
     .name = "enqueue",
+    .group = GROUP_USE,
     .operands = "[FILE]",
     .summary = "add jobs from JSON or JSON Lines, and print their ids",
     .examples = "enqueue jobs.jsonl\nenqueue <job.json",

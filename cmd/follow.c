@@ -1,5 +1,7 @@
 #include "cmd/follow.h"
 
+#include "common/store/operator.h"
+
 enum { BLOCK_MS = 2000, STILL_GOING = -1 };
 
 struct follower {
@@ -73,7 +75,7 @@ static void print_event(struct follower *follower, struct str type, struct str d
 /* So that nobody stares at a blank screen because no host is running. */
 static void warn_if_unserved(struct cli *cli)
 {
-    store_stats(cli_store(cli), AWAIT(cli));
+    store_stats(cli_store(cli), 0, AWAIT(cli));
     if (store_await(&cli->reply) && json_count(json_get(cli_reply(cli), "hosts")) == 0)
         say(stderr, "turnq: waiting; no `turnq serve` is running on this queue\n");
 }

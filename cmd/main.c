@@ -6,15 +6,21 @@
 #include "cmd/cli.h"
 #include "cmd/help.h"
 #include "common/version.h"
+#include "workers/api/api.h"
 #include "workers/worker/template.h"
 
-extern const struct command serve_command, send_command, enqueue_command, tail_command,
-    tools_command, status_command, show_command, cancel_command, retry_command;
+const struct command *commands[32];
 
-const struct command *const commands[] = {
-    &serve_command,  &send_command, &enqueue_command, &tail_command,  &tools_command,
-    &status_command, &show_command, &cancel_command,  &retry_command, NULL,
-};
+void command_add(const struct command *command)
+{
+    size_t at = 0;
+    while (commands[at] &&
+           (commands[at]->group != command->group ? commands[at]->group < command->group
+                                                  : strcmp(commands[at]->name, command->name) < 0))
+        at++;
+    memmove(&commands[at + 1], &commands[at], sizeof commands - (at + 1) * sizeof *commands);
+    commands[at] = command;
+}
 
 enum { FIRST_OPTION = 256, KEEP_GOING = -1 };
 
@@ -74,6 +80,8 @@ int main(int argc, char **argv)
             return run(commands[i], argc - 1, argv + 1);
     if (strcmp(name, "template") == 0)
         return template_main();
+    if (strcmp(name, "api") == 0)
+        return api_main();
     if (strcmp(name, "--version") == 0)
         return puts("turnq " TURNQ_VERSION) < 0;
     if (strcmp(name, "--help") == 0 || strcmp(name, "-h") == 0 || strcmp(name, "help") == 0)

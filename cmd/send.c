@@ -50,8 +50,9 @@ static int run(struct cli *cli)
     return follow_turn(cli, turn_id);
 }
 
-const struct command send_command = {
+COMMAND(send) = {
     .name = "send",
+    .group = GROUP_USE,
     .operands = "TEXT",
     .summary = "run one turn and stream its answer; Ctrl-C cancels it",
     .examples = "send --user ada@example.com \"What is on my calendar today?\"\n"

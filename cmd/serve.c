@@ -10,8 +10,9 @@ static int run(struct cli *cli)
     return err_is(&err, "config") ? EXIT_USAGE : EXIT_FAILED;
 }
 
-const struct command serve_command = {
+COMMAND(serve) = {
     .name = "serve",
+    .group = GROUP_RUN,
     .operands = "",
     .summary = "run turns until SIGTERM, then drain",
     .examples = "serve\nserve -c /etc/turnq/turnq.json",

@@ -41,8 +41,9 @@ static int run(struct cli *cli)
     return EXIT_DONE;
 }
 
-const struct command show_command = {
+COMMAND(show) = {
     .name = "show",
+    .group = GROUP_OPERATE,
     .operands = "ID",
     .summary = "print a turn",
     .examples = "show t-1\nshow --json t-1",

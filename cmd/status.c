@@ -1,4 +1,5 @@
 #include "cmd/cli.h"
+#include "common/store/operator.h"
 
 static void print_stats(struct str stats)
 {
@@ -13,15 +14,16 @@ static void print_stats(struct str stats)
 
 static int run(struct cli *cli)
 {
-    store_stats(cli_store(cli), AWAIT(cli));
+    store_stats(cli_store(cli), 0, AWAIT(cli));
     if (!cli_await(cli))
         return EXIT_FAILED;
     (cli_flag(cli, "json") ? say_json : print_stats)(cli_reply(cli));
     return EXIT_DONE;
 }
 
-const struct command status_command = {
+COMMAND(status) = {
     .name = "status",
+    .group = GROUP_OPERATE,
     .operands = "",
     .summary = "count the turns in each state, and list the hosts",
     .examples = "status\nstatus --json",

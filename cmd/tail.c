@@ -5,8 +5,9 @@ static int run(struct cli *cli)
     return cli_get_turn(cli, cli->operands[0]) ? follow_turn(cli, cli->operands[0]) : EXIT_FAILED;
 }
 
-const struct command tail_command = {
+COMMAND(tail) = {
     .name = "tail",
+    .group = GROUP_USE,
     .operands = "ID",
     .summary = "replay a turn's events and follow it to its end",
     .examples = "tail t-1\ntail --json t-1",

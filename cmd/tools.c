@@ -77,7 +77,7 @@ static int run(struct cli *cli)
         return cli_fail(cli, &err);
     char session_id[UUID_STR_LEN];
     uuid_random(session_id);
-    struct credentials *credentials = credentials_new(config, owner);
+    struct credentials *credentials = cli_credentials(cli, owner);
     struct survey survey = { config, catalog_new("", &agent->sources), 0, false };
     for (; survey.source < agent->sources.count; survey.source++) {
         struct source *source = source_open(config, agent, agent->sources.items[survey.source],
@@ -95,8 +95,9 @@ static int run(struct cli *cli)
     return survey.failed ? EXIT_FAILED : EXIT_DONE;
 }
 
-const struct command tools_command = {
+COMMAND(tools) = {
     .name = "tools",
+    .group = GROUP_USE,
     .operands = "",
     .summary = "list the tools that a user's new chat would get",
     .examples = "tools --user ada@example.com",

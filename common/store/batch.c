@@ -45,6 +45,16 @@ void batch_spend(struct batch *batch, int64_t tokens)
     add_number_step(batch, "spend", tokens);
 }
 
+void batch_add_spans(struct batch *batch, struct str spans)
+{
+    add_step(batch, "timeline", spans, NO_STR);
+}
+
+void batch_report(struct batch *batch, struct str report)
+{
+    add_step(batch, "provider", report, NO_STR);
+}
+
 void batch_set_chat(struct batch *batch, const char *field, struct str value)
 {
     add_step(batch, "chat", str_of(field), value);

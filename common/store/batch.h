@@ -19,7 +19,9 @@ void batch_record(struct batch *batch, const char *kind, struct str payload); /*
 
 /* A field of the turn's record; NO_STR removes it. */
 void batch_set(struct batch *batch, const char *field, struct str value);
-void batch_spend(struct batch *batch, int64_t tokens); /* Against the daily budgets. */
+void batch_spend(struct batch *batch, int64_t tokens);       /* Against the daily budgets. */
+void batch_add_spans(struct batch *batch, struct str spans); /* Each followed by a comma. */
+void batch_report(struct batch *batch, struct str report); /* On the provider: see lua/gate.lua. */
 
 void batch_set_chat(struct batch *batch, const char *field, struct str value);
 void batch_cut_history(struct batch *batch, size_t keep);

@@ -38,6 +38,7 @@ static void on_loaded(void *room, redisReply *const *replies, const struct err *
         .catalog = redis_text(part[6]),
         .notes = redis_text(part[7]),
         .spent = redis_text(part[8]),
+        .gated = part[9]->integer == 1,
     };
     turn.journal = texts_of(part[4], &turn.records);
     if (loading->with_history)
@@ -52,13 +53,11 @@ struct redis_call *store_load(struct store *store, const struct claim *claim, co
 {
     struct loading loading = { done, arg, claim->chat && !revision, !claim->chat };
     struct redis_request request = { 0 };
-    add_function(&request, store, "load",
-                 WORDS(str_of(claim->id), str_of(claim->fence), str_of(revision)));
-    if (loading.with_history) { /* Not through Lua, which would copy all of it twice. */
-        AUTO_FREE char *chat = chat_name(claim->owner, claim->chat);
-        AUTO_FREE char *key = key_name(store, "history", chat);
-        REDIS_ADD(&request, str_of("LRANGE"), str_of(key), NUMBER(0), NUMBER(-1));
-    }
+    add_function(
+        &request, store, "load",
+        WORDS(str_of(claim->id), str_of(claim->fence), str_of(revision), str_of(claim->gate)));
+    if (loading.with_history)
+        add_history_read(&request, store, claim->owner, claim->chat);
     void *room;
     struct redis_call *call = redis_start(store->link, &request, on_loaded, sizeof loading, &room);
     *(struct loading *)room = loading;
@@ -68,27 +67,38 @@ struct redis_call *store_load(struct store *store, const struct claim *claim, co
 static void read_write(struct buf *json, redisReply *const *replies)
 {
     json_open(json, NULL, '{');
-    json_put(json, "spent", redis_text(replies[0]));
+    buf_add(json, json_inside(redis_text(replies[0])));
     if (replies[1])
         json_put_int(json, "replicas", replies[1]->integer);
     json_close(json, '}');
 }
 
 struct redis_call *store_write(struct store *store, const struct claim *claim, int64_t seq,
-                               const struct batch *batch, int64_t replicas, store_done *done,
-                               void *arg)
+                               const struct batch *extra, const struct batch *batch,
+                               int64_t replicas, store_done *done, void *arg)
 {
-    AUTO_FREE struct str *args = xcalloc(3 + batch->words, sizeof *args);
-    args[0] = str_of(claim->id);
-    args[1] = str_of(claim->fence);
-    args[2] = NUMBER(seq);
+    AUTO_FREE struct str *args = xcalloc(4 + extra->words + batch->words, sizeof *args);
+    size_t count = 0;
+    args[count++] = str_of(claim->id);
+    args[count++] = str_of(claim->fence);
+    args[count++] = NUMBER(seq);
+    args[count++] = str_of(claim->gate);
+    for (size_t i = 0; i < extra->words; i++)
+        args[count++] = batch_word(extra, i);
     for (size_t i = 0; i < batch->words; i++)
-        args[3 + i] = batch_word(batch, i);
+        args[count++] = batch_word(batch, i);
     struct redis_request request = { 0 };
-    add_function(&request, store, "write", args, 3 + batch->words);
+    add_function(&request, store, "write", args, count);
     if (batch->must_replicate && replicas > 0) {
         REDIS_ADD(&request, str_of("WAIT"), NUMBER(replicas), NUMBER(REPLICATION_WAIT_MS));
         request.block_ms = REPLICATION_WAIT_MS;
     }
     return send_request(store, &request, read_write, done, arg);
+}
+
+struct redis_call *store_permit(struct store *store, const struct claim *claim, int64_t tokens,
+                                struct str report, store_done *done, void *arg)
+{
+    const struct str args[] = { str_of(claim->gate), NUMBER(tokens), report };
+    return call_function(store, "permit", args, report.p ? 3 : 2, done, arg);
 }

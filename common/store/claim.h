@@ -10,6 +10,7 @@ struct claim {
     const char *id, *fence;
     struct owner owner;
     const char *chat; /* NULL for a one-off turn. */
+    const char *gate; /* Names its API key. */
 };
 
 struct stored_turn {
@@ -18,6 +19,7 @@ struct stored_turn {
     const char *agent;  /* Its chat's, if that is fixed already. */
     struct str usage;   /* Of earlier attempts, or NO_STR. */
     struct str spent;   /* {"user","tenant"}: their tokens today. */
+    bool gated;         /* Its model calls need store_permit(). */
     struct str *journal;
     size_t records;
 
@@ -36,9 +38,14 @@ typedef void store_loaded(void *arg, const struct stored_turn *turn, const struc
 struct redis_call *store_load(struct store *store, const struct claim *claim, const char *revision,
                               store_loaded *done, void *arg);
 
-/* `seq` counts the claim's writes from 1; have one under way at a time. If the batch must
- * replicate, waits a bounded time for that many `replicas`. Gives {"replicas","spent"}: how many
- * have it, if it waited, and as in stored_turn, if the batch spends. */
+/* Applies `extra` and then `batch`. `seq` counts the claim's writes from 1; have one under way at a
+ * time. If the batch must replicate, waits a bounded time for that many `replicas`. Gives
+ * {"replicas","spent","gated"}: how many have it, if it waited, and the rest as in stored_turn. */
 struct redis_call *store_write(struct store *store, const struct claim *claim, int64_t seq,
-                               const struct batch *batch, int64_t replicas, store_done *done,
-                               void *arg);
+                               const struct batch *extra, const struct batch *batch,
+                               int64_t replicas, store_done *done, void *arg);
+
+/* Asks leave for a model call of about `tokens`, after making `report` unless that is NO_STR.
+ * Gives {"granted","wait_ms","closed"}, which lua/gate.lua explains. */
+struct redis_call *store_permit(struct store *store, const struct claim *claim, int64_t tokens,
+                                struct str report, store_done *done, void *arg);

@@ -3,7 +3,10 @@
 #include "common/json.h"
 #include "common/store/private.h"
 
-enum { LISTEN_MS = 5000 };
+enum {
+    LISTEN_MS = 5000,
+    RECORD_VERSION = 1, /* The newest that this build's workers can run. */
+};
 
 static struct str info_field(const redisReply *info, const char *name)
 {
@@ -78,16 +81,6 @@ struct redis_call *store_install(struct store *store, store_done *done, void *ar
     return send_request(store, &request, NULL, done, arg);
 }
 
-static void add_with_agents(struct redis_request *request, const struct store *store,
-                            const struct config *config, const char *name, const struct str *first,
-                            size_t count)
-{
-    AUTO_FREE struct str *args = xcalloc(count + config->agent_count, sizeof *args);
-    for (size_t i = 0; i < count + config->agent_count; i++)
-        args[i] = i < count ? first[i] : str_of(config->agents[i - count].name);
-    add_function(request, store, name, args, count + config->agent_count);
-}
-
 static void put_settings(struct buf *json, const struct config *config)
 {
     json_open(json, NULL, '{');
@@ -98,13 +91,16 @@ static void put_settings(struct buf *json, const struct config *config)
     json_put_int(json, "events_ttl_ms", config->events_ttl_ms);
     json_put_int(json, "chat_ttl_ms", config->chat_ttl_ms);
     json_put_int(json, "usage_ttl_ms", config->usage_ttl_ms);
+    json_put_int(json, "requests_per_minute", config->anthropic.requests_per_minute);
+    json_put_int(json, "tokens_per_minute", config->anthropic.tokens_per_minute);
+    json_put_bool(json, "webhooks", config->api.webhook_url != NULL);
     json_close(json, '}');
 }
 
 static void read_held(struct buf *json, redisReply *const *replies)
 {
     json_open(json, NULL, '{');
-    json_put_int(json, "hosts", replies[0]->integer);
+    buf_add(json, json_inside(redis_text(replies[0])));
     json_open(json, "held", '{');
     for (size_t i = 0; i + 1 < replies[1]->elements; i += 2)
         json_put_text(json, replies[1]->element[i]->str, redis_text(replies[1]->element[i + 1]));
@@ -119,20 +115,35 @@ struct redis_call *store_heartbeat(struct store *store, const struct config *con
     AUTO_FREE char *held = key_name(store, "held", host);
     struct redis_request request = { 0 };
     put_settings(&settings, config);
-    add_with_agents(
-        &request, store, config, "heartbeat",
-        WORDS(str_of(host), NUMBER(config->timeouts.lease_ms), about, buf_str(&settings)));
+    const struct str first[] = { str_of(host), NUMBER(config->timeouts.lease_ms), about,
+                                 buf_str(&settings) };
+    size_t count = COUNT(first) + config->agent_count;
+    AUTO_FREE struct str *args = xcalloc(count, sizeof *args);
+    for (size_t i = 0; i < count; i++)
+        args[i] = i < COUNT(first) ? first[i] : str_of(config->agents[i - COUNT(first)].name);
+    add_function(&request, store, "heartbeat", args, count);
     REDIS_ADD(&request, str_of("HGETALL"), str_of(held));
     return send_request(store, &request, read_held, done, arg);
 }
 
 struct redis_call *store_claim(struct store *store, const struct config *config, const char *host,
-                               int64_t room, int64_t low_room, store_done *done, void *arg)
+                               struct appetite appetite, store_done *done, void *arg)
 {
-    struct redis_request request = { 0 };
-    add_with_agents(&request, store, config, "claim",
-                    WORDS(str_of(host), NUMBER(room), NUMBER(low_room)));
-    return send_request(store, &request, NULL, done, arg);
+    static const char *const scopes[] = { "all", "tenant", "user" };
+    AUTO_BUF claim = { 0 };
+    json_open(&claim, NULL, '{');
+    json_put_string(&claim, "host", host);
+    json_put_int(&claim, "room", appetite.room);
+    json_put_int(&claim, "low_room", appetite.low_room);
+    json_put_bool(&claim, "greedy", appetite.greedy);
+    json_put_int(&claim, "version", RECORD_VERSION);
+    json_put_string(&claim, "key", config->anthropic.key_name);
+    json_put_string(&claim, "scope", scopes[config->anthropic.key_scope]);
+    json_open(&claim, "agents", '{');
+    for (size_t i = 0; i < config->agent_count; i++)
+        json_put_bool(&claim, config->agents[i].name, true);
+    buf_adds(&claim, "}}");
+    return call_function(store, "claim", WORDS(buf_str(&claim)), done, arg);
 }
 
 void store_release(struct store *store, const char *id, const char *fence, bool crashed)
@@ -187,4 +198,10 @@ struct redis_call *store_listen(struct store *store, const char *host, const cha
     REDIS_ADD(&request, str_of("XREAD"), str_of("BLOCK"), NUMBER(LISTEN_MS), str_of("STREAMS"),
               str_of(wake_key), str_of(notices_key), str_of(wake), str_of(seen));
     return send_request(store, &request, read_news, done, arg);
+}
+
+struct redis_call *store_erased(struct store *store, const struct str *folders, size_t count,
+                                store_done *done, void *arg)
+{
+    return call_function(store, "erased", folders, count, done, arg);
 }

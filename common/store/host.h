@@ -14,15 +14,24 @@ struct redis_call *store_loaded_version(struct store *store, store_done *done, v
 bool store_should_install(struct str loaded_version);
 struct redis_call *store_install(struct store *store, store_done *done, void *arg);
 
-/* Renews the lease of `host`, which `about` describes in JSON. Gives {"hosts","held"}: how many
- * are alive, and {ID: FENCE} of the turns that Redis says this one holds. */
+/* Renews the lease of `host`, which `about` describes in JSON. Gives {"hosts","key","held"}: how
+ * many are alive, the master key's id, and {ID: FENCE} of the turns that Redis says this one holds.
+ */
 struct redis_call *store_heartbeat(struct store *store, const struct config *config,
                                    const char *host, struct str about, store_done *done, void *arg);
 
-/* Gives {"turns":[{"id","fence","tenant","user","chat","low","crashed"}],"more","low_left",
- * "due_ms"}. */
+struct appetite {
+    int64_t room, low_room;
+    bool greedy; /* Take more than this host's share, since the others have had their chance. */
+};
+
+/* Gives {"turns":[{"id","fence","tenant","user","chat","low","crashed","waited_ms"}]}, and:
+ *   again_ms  when there may be more to take, or -1
+ *   deferred  some was left for other hosts
+ *   low_left  low turns were left for want of room
+ *   due_ms    when store_sweep() has work, or -1 */
 struct redis_call *store_claim(struct store *store, const struct config *config, const char *host,
-                               int64_t room, int64_t low_room, store_done *done, void *arg);
+                               struct appetite appetite, store_done *done, void *arg);
 
 void store_release(struct store *store, const char *id, const char *fence, bool crashed);
 
@@ -36,3 +45,7 @@ struct redis_call *store_leave(struct store *store, const char *host, store_done
  * values for the next call if they have changed, and an array of {KIND: TEXT} for this host. */
 struct redis_call *store_listen(struct store *store, const char *host, const char *wake,
                                 const char *seen, store_done *done, void *arg);
+
+/* Gives {FOLDER: when} for those of these homes whose users have been erased. */
+struct redis_call *store_erased(struct store *store, const struct str *folders, size_t count,
+                                store_done *done, void *arg);

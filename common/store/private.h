@@ -40,6 +40,9 @@ struct redis_call *send_request(struct store *store, struct redis_request *reque
 struct redis_call *call_function(struct store *store, const char *name, const struct str *args,
                                  size_t count, store_done *done, void *arg);
 
-/* These give names that the caller frees. They match lua/base.lua. */
+/* Not through Lua, which would copy all of it twice. */
+void add_history_read(struct redis_request *request, const struct store *store, struct owner owner,
+                      const char *chat);
+
+/* As key() in lua/base.lua. The caller frees it. */
 char *key_name(const struct store *store, const char *kind, const char *name);
-char *chat_name(struct owner owner, const char *chat);

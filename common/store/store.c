@@ -60,10 +60,12 @@ char *key_name(const struct store *store, const char *kind, const char *name)
     return xprintf("%s:%s:%s", store->place->key, kind, name);
 }
 
-char *chat_name(struct owner owner, const char *chat)
+void add_history_read(struct redis_request *request, const struct store *store, struct owner owner,
+                      const char *chat)
 {
     AUTO_FREE char *user = owner_name(owner);
-    return xprintf("%s%s", user, chat);
+    AUTO_FREE char *key = xprintf("%s:history:%s%s", store->place->key, user, chat);
+    REDIS_ADD(request, str_of("LRANGE"), str_of(key), NUMBER(0), NUMBER(-1));
 }
 
 void add_function(struct redis_request *request, const struct store *store, const char *name,
@@ -150,11 +152,6 @@ struct redis_call *store_answer(struct store *store, const char *id, struct str 
                                 store_done *done, void *arg)
 {
     return call_function(store, "answer", WORDS(str_of(id), answer), done, arg);
-}
-
-struct redis_call *store_stats(struct store *store, store_done *done, void *arg)
-{
-    return call_function(store, "stats", NULL, 0, done, arg);
 }
 
 static void read_events(struct buf *json, redisReply *const *replies)

@@ -28,7 +28,6 @@ struct redis_call *store_cancel(struct store *store, const char *id, store_done 
 struct redis_call *store_retry(struct store *store, const char *id, store_done *done, void *arg);
 struct redis_call *store_answer(struct store *store, const char *id, struct str answer,
                                 store_done *done, void *arg);
-struct redis_call *store_stats(struct store *store, store_done *done, void *arg);
 
 /* Gives up to 500 of a turn's events after the entry `after` ("0" for all), as a JSON array of
  * {"id","type","data"}. Waits up to `block_ms` for one, and holds up the store's other calls. */

@@ -10,6 +10,9 @@ struct usage {
     int64_t input, output, cache_read, cache_creation;
 };
 
+void usage_put(struct buf *out, const char *key,
+               const struct usage *usage); /* As the API names it. */
+
 struct claude_request {
     const struct agent_config *agent;
     struct str system, tools; /* JSON, or NO_STR. */

@@ -1,10 +1,11 @@
-/* workers/dispatcher/dispatcher.c: starting, draining and stopping. */
+/* workers/dispatcher/dispatcher.c: starting, reloading, draining and stopping. */
 #include "workers/dispatcher/dispatcher.h"
 
 #include <signal.h>
 #include <sodium.h>
 #include <unistd.h>
 
+#include "common/confine.h"
 #include "common/tls.h"
 #include "common/version.h"
 #include "workers/dispatcher/host.h"
@@ -41,6 +42,7 @@ static void stop_further(UNUSED void *arg)
     if (stage == SERVING) {
         stage = DRAINING;
         host.draining = true;
+        membership_announce();
         LOG(LOG_INFO, "draining", LOG_NUMBER("running", pool_load().turns));
         timer_set(&deadline, host.config->timeouts.drain_ms);
         if (pool_load().turns == 0)
@@ -57,20 +59,73 @@ static void stop_further(UNUSED void *arg)
     }
 }
 
+void dispatcher_drain(void)
+{
+    if (stage == SERVING)
+        stop_further(NULL);
+}
+
+static bool check_config(const struct config *config, struct err *err)
+{
+    if (config->anthropic.headers.count == 0)
+        return err_set(
+            err, ERR_FATAL, "config",
+            "there is no API key: set ANTHROPIC_API_KEY, or anthropic.api_key in the config");
+    return !config->ca_file || tls_load_roots(config->ca_file, err);
+}
+
+static bool is_kept(const char *old, const char *fresh, const char *name, struct err *err)
+{
+    return str_eq(str_of(old), str_of(fresh)) ||
+           err_set(err, ERR_FATAL, "config", "%s: only a restart can change it", name);
+}
+
+/* Running turns finish on the old config, in the workers that they have. */
+static void reload(UNUSED void *arg)
+{
+    static struct config *reloaded;
+    const struct config *old = host.config;
+    struct err err;
+    struct config *fresh = config_load(old->path, CONFIG_ALL, &err);
+    bool good = fresh && is_kept(old->redis, fresh->redis, "redis", &err) &&
+                is_kept(old->namespace, fresh->namespace, "namespace", &err) &&
+                is_kept(old->state_dir, fresh->state_dir, "state_dir", &err) &&
+                is_kept(old->api.listen, fresh->api.listen, "listen", &err) &&
+                check_config(fresh, &err) && keys_load(fresh, &err);
+    host.config = good ? fresh : old;
+    if (!good || !spawner_start(&err)) {
+        LOG(LOG_ERROR, "keeping the old config", LOG_TEXT("cause", err.message));
+        host.config = old;
+        config_free(fresh);
+        return;
+    }
+    config_free(reloaded);
+    reloaded = fresh;
+    log_setup("dispatcher", (enum log_level)fresh->log_level);
+    pool_renew();
+    api_child_replace();
+    membership_announce();
+    LOG(LOG_INFO, "reloaded the config");
+}
+
 static void on_child_exit(UNUSED void *arg)
 {
     spawner_reap();
+    api_child_reap();
     private_redis_reap();
 }
 
 static void on_joined(void)
 {
+    AUTO_FREE char *listen = api_child_address();
     stage = SERVING;
+    loop_on_signal(SIGHUP, reload, NULL);
+    erasure_catch_up();
     LOG(LOG_INFO, "ready", LOG_TEXT("version", TURNQ_VERSION), LOG_TEXT("host", host.id),
         LOG_TEXT("namespace", host.config->namespace),
         LOG_TEXT("redis", host.config->redis ? "configured" : "private"),
         LOG_TEXT("isolation", host.config->isolation == ISOLATION_USER ? "user" : "shared"),
-        LOG_NUMBER("concurrency", host.config->concurrency));
+        LOG_TEXT("listen", listen), LOG_NUMBER("concurrency", host.config->concurrency));
 }
 
 /* Unlike the rest, this gives up: a wrong address or password should stop the start. */
@@ -90,8 +145,9 @@ static bool prepare_redis(const char *previous_host, int64_t *uptime_ms, struct 
         good = store_leave(store, previous_host, store_awaited, &reply) && store_await(&reply);
         more = json_true(json_get(buf_str(&reply.json), "more"));
     }
-    store_close(store);
     *err = reply.err;
+    good = good && keys_agree(store, err);
+    store_close(store);
     return good;
 }
 
@@ -107,17 +163,16 @@ static bool start(struct err *err)
     const struct config *config = host.config;
     AUTO_FREE char *previous_host = NULL;
     int64_t redis_uptime_ms;
-    if (config->anthropic.headers.count == 0)
-        return err_set(
-            err, ERR_FATAL, "config",
-            "there is no API key: set ANTHROPIC_API_KEY, or anthropic.api_key in the config");
-    if (config->ca_file && !tls_load_roots(config->ca_file, err))
+    if (!check_config(config, err))
         return false;
+    confine_privileges();
+    signal(SIGHUP, SIG_IGN);
     pool_start(on_pool_emptied);
     loop_on_signal(SIGCHLD, on_child_exit, NULL);
     host.place = store_locate(config, err);
     if (!host.place || (!config->redis && !private_redis_start(&previous_host, err)) ||
-        !spawner_start(err) || !prepare_redis(previous_host, &redis_uptime_ms, err))
+        !prepare_redis(previous_host, &redis_uptime_ms, err) || !spawner_start(err) ||
+        !api_child_start(err))
         return false;
     loop_on_signal(SIGTERM, stop_further, NULL);
     loop_on_signal(SIGINT, stop_further, NULL);
@@ -140,6 +195,7 @@ bool dispatcher_run(const struct config *config, struct err *err)
     intake_stop();
     store_close(host.store);
     spawner_stop();
+    api_child_stop();
     private_redis_stop();
     return started;
 }

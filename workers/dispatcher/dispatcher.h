@@ -1,12 +1,13 @@
 /* workers/dispatcher/dispatcher.h: turnq serve. The dispatcher claims what it has room for, places
  * each turn with a worker, and keeps the host's lease. It reads no message or tool content.
  *
- *   dispatcher.c     starting, draining and stopping
+ *   dispatcher.c     starting, reloading, draining and stopping
  *   membership.c     the lease, and putting right what this host and Redis disagree on
  *   intake.c         hearing of work, claiming it, and the queue's timed chores
  *   pool.c           the workers and the turns that they hold
- *   spawner.c        the template process
- *   private_redis.c  the Redis that runs when none is configured */
+ *   keys.c           the master key          erasure.c        an erased user's worker and files
+ *   spawner.c        the template process    api_child.c      the api process
+ *   child.c          starting those two      private_redis.c  Redis, when none is configured */
 #pragma once
 
 #include "common/config/config.h"

@@ -5,10 +5,14 @@
 #include "common/lease.h"
 #include "workers/dispatcher/host.h"
 
+/* How long the other hosts have to take their share, before this one takes what it can. */
+enum { OTHERS_CHANCE_MS = 30 };
+
 static struct store *listener;
 static char last_wake[48] = "0", last_notice[48] = "0";
-static struct timer claim_soon, sweep_due, listen_again;
+static struct timer claim_soon, claim_later, sweep_due, listen_again;
 static bool may_be_work, low_work_left, claiming, sweeping;
+static int64_t deferring_since; /* Since when it has left work for other hosts, or 0. */
 
 /* Low turns leave a fifth of the host free, but one may always run, so that they never starve. */
 static int64_t room_for_low(int64_t room)
@@ -34,7 +38,14 @@ static void on_claimed(UNUSED void *arg, struct str json, const struct err *err)
             LOG_TEXT("cause", err->message));
     JSON_EACH(claim, json_get(json, "turns"))
         pool_take(claim.value);
-    may_be_work |= json_true(json_get(json, "more"));
+    int64_t again_ms = json_int(json_get(json, "again_ms"), -1);
+    if (!json_true(json_get(json, "deferred")))
+        deferring_since = 0;
+    else if (!deferring_since)
+        deferring_since = now_ms();
+    if (again_ms >= 0)
+        timer_set(&claim_later,
+                  deferring_since ? deferring_since + OTHERS_CHANCE_MS + 2 - now_ms() : again_ms);
     low_work_left = json_true(json_get(json, "low_left"));
     sweep_in(json_get(json, "due_ms"));
     if (may_be_work)
@@ -44,17 +55,24 @@ static void on_claimed(UNUSED void *arg, struct str json, const struct err *err)
 static void claim(UNUSED void *arg)
 {
     int64_t room = pool_room();
-    if (claiming || !may_be_work || room <= 0 || host.draining || !lease_holds())
+    if (claiming || !may_be_work || room <= 0 || host.draining || host.wrong_key || !lease_holds())
         return;
     claiming = true;
     may_be_work = false;
-    store_claim(host.store, host.config, host.id, room, room_for_low(room), on_claimed, NULL);
+    bool greedy = deferring_since && now_ms() - deferring_since >= OTHERS_CHANCE_MS;
+    store_claim(host.store, host.config, host.id,
+                (struct appetite){ room, room_for_low(room), greedy }, on_claimed, NULL);
 }
 
 void intake_nudge(void)
 {
     may_be_work = true;
     timer_set(&claim_soon, 0);
+}
+
+static void on_claim_due(UNUSED void *arg)
+{
+    intake_nudge();
 }
 
 void intake_room_made(void)
@@ -95,6 +113,17 @@ static bool advance(char *position, struct str id)
     return id.p;
 }
 
+static void obey(struct str kind, struct str about)
+{
+    AUTO_FREE char *text = json_strdup(about);
+    if (json_is(kind, "stop"))
+        pool_stop_turn(text);
+    else if (json_is(kind, "erase"))
+        erasure_begin(text);
+    else if (json_is(kind, "drain"))
+        dispatcher_drain();
+}
+
 static void await_news(void *arg);
 
 static void on_news(UNUSED void *arg, struct str json, const struct err *err)
@@ -107,9 +136,8 @@ static void on_news(UNUSED void *arg, struct str json, const struct err *err)
     }
     advance(last_notice, json_get(json, "seen"));
     JSON_EACH(notice, json_get(json, "notices")) {
-        AUTO_FREE char *fence = json_strdup(json_get(notice.value, "stop"));
-        if (fence)
-            pool_stop_turn(fence);
+        JSON_EACH(only, notice.value)
+            obey(only.key, only.value);
     }
     if (advance(last_wake, json_get(json, "wake"))) {
         may_be_work = true;
@@ -126,6 +154,7 @@ static void await_news(UNUSED void *arg)
 void intake_start(void)
 {
     timer_init(&claim_soon, claim, NULL);
+    timer_init(&claim_later, on_claim_due, NULL);
     timer_init(&sweep_due, on_sweep_due, NULL);
     timer_init(&listen_again, await_news, NULL);
     listener = store_open(host.place, 0);

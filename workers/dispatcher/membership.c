@@ -12,10 +12,12 @@ static bool beating;
 static int64_t sent_at, answered_at, reap_after, host_count = 1;
 static void (*on_joined)(void);
 
-static void describe_host(struct buf *out)
+static void describe_host(struct buf *out, bool ready)
 {
     struct pool_load load = pool_load();
+    AUTO_FREE char *listen = api_child_address();
     json_open(out, NULL, '{');
+    json_put_bool(out, "ready", ready);
     json_put_string(out, "id", host.id);
     json_put_string(out, "version", TURNQ_VERSION);
     json_put_int(out, "pid", getpid());
@@ -25,15 +27,28 @@ static void describe_host(struct buf *out)
     json_put_int(out, "concurrency", host.config->concurrency);
     json_put_int(out, "workers", load.workers);
     json_put_int(out, "max_workers", load.max_workers);
+    json_put_int(out, "worker_deaths", load.deaths);
+    json_put_string(out, "listen", listen);
     json_put_bool(out, "draining", host.draining);
+    keys_put_ids(out);
     json_close(out, '}');
+}
+
+static void tell_api(void)
+{
+    AUTO_BUF about = { 0 };
+    bool in_touch = lease_holds() &&
+                    now_ms() - answered_at < host.config->timeouts.lease_ms * 3 / BEATS_PER_LEASE;
+    describe_host(&about, in_touch && !host.draining && !host.wrong_key);
+    api_child_tell_health(buf_str(&about));
 }
 
 static void on_inspected(UNUSED void *arg, struct str redis, const struct err *err)
 {
     if (err)
         return;
-    host.replicas = json_int(json_get(redis, "replicas"), 0) > 0;
+    /* It stays set: replicas go missing exactly when this primary is about to be replaced. */
+    host.replicas |= json_int(json_get(redis, "replicas"), 0) > 0;
     /* A fifth of the connections stays free for producers, operators and a host that joins. */
     pool_limit(json_int(json_get(redis, "max_clients"), 0) * 4 / 5 / host_count);
 }
@@ -55,25 +70,34 @@ static void on_heartbeat(UNUSED void *arg, struct str json, const struct err *er
     /* After a lapse, workers must first hear which turns they have lost. */
     if (!pool_reconcile(json_get(json, "held")) || lease_holds())
         lease_extend(sent_at + lease_ms);
-    if (on_joined)
+    host.wrong_key = !keys_follow(json_get(json, "key"));
+    if (on_joined) {
+        tell_api();
         on_joined();
+    }
     on_joined = NULL;
     intake_sweep();
     intake_nudge();
+}
+
+void membership_announce(void)
+{
+    tell_api();
+    if (beating)
+        return;
+    AUTO_BUF about = { 0 };
+    describe_host(&about, !host.draining && !host.wrong_key);
+    beating = true;
+    sent_at = now_ms();
+    store_inspect(host.store, on_inspected, NULL);
+    store_heartbeat(host.store, host.config, host.id, buf_str(&about), on_heartbeat, NULL);
 }
 
 static void on_beat(UNUSED void *arg)
 {
     timer_set(&beat, host.config->timeouts.lease_ms / BEATS_PER_LEASE);
     pool_tick();
-    if (beating)
-        return;
-    AUTO_BUF about = { 0 };
-    describe_host(&about);
-    beating = true;
-    sent_at = now_ms();
-    store_inspect(host.store, on_inspected, NULL);
-    store_heartbeat(host.store, host.config, host.id, buf_str(&about), on_heartbeat, NULL);
+    membership_announce();
 }
 
 void membership_start(int64_t redis_uptime_ms, void (*joined)(void))

@@ -2,10 +2,11 @@
  *
  * A worker's name is what it serves: a user, or with shared isolation one of a few slots. A turn
  * that was running when a worker died gets a nameless worker to itself. */
+#include <stdio.h>
 #include <sys/queue.h>
 
+#include "common/home.h"
 #include "common/map.h"
-#include "common/owner.h"
 #include "workers/dispatcher/capacity.h"
 #include "workers/dispatcher/host.h"
 #include "workers/worker/channel.h"
@@ -13,11 +14,11 @@
 enum { PING_TICKS = 3, HUNG_TICKS = 8, FORK_RETRY_MS = 5, LONGEST_PAUSE_MS = 5000 };
 
 struct held_turn {
-    char *fence, *id;
-    char *worker_name; /* NULL if it must run alone. */
-    struct buf claim;  /* Until it is placed. */
+    char *fence, *id, *tenant, *user;
+    char folder[HOME_NAME_SIZE];
+    struct buf claim; /* Until it is placed. */
     struct worker *worker;
-    bool low, confirmed;
+    bool low, alone, confirmed;
     TAILQ_ENTRY(held_turn) link;
 };
 
@@ -26,6 +27,7 @@ TAILQ_HEAD(turn_list, held_turn);
 struct worker {
     char *name;
     uint64_t number;
+    struct spawner *spawner;
     struct channel *channel;
     struct turn_list turns;
     bool started, idle, retiring;
@@ -59,7 +61,8 @@ static void forget_turn(struct held_turn *turn)
     buf_free(&turn->claim);
     free(turn->fence);
     free(turn->id);
-    free(turn->worker_name);
+    free(turn->tenant);
+    free(turn->user);
     free(turn);
 }
 
@@ -112,6 +115,8 @@ static void room_made(void)
 
 static void learn_eras(struct str digits)
 {
+    if (digits.n != host.config->server_count)
+        return;
     if (eras.n != digits.n)
         buf_set(&eras, digits);
     for (size_t i = 0; i < digits.n; i++)
@@ -131,6 +136,8 @@ static void on_message(void *arg, struct str kind, struct str body)
         return;
     if (json_true(json_get(body, "broken")))
         store_release(host.store, turn->id, turn->fence, true);
+    if (json_get(body, "report").p)
+        api_child_report(json_get(body, "report"));
     deaths_in_a_row = 0;
     learn_eras(json_inside(json_get(body, "eras")));
     forget_turn(turn);
@@ -143,6 +150,7 @@ static void on_message(void *arg, struct str kind, struct str body)
 
 static void note_death(const struct worker *worker)
 {
+    load.deaths++;
     if (worker->number <= number_at_last_death)
         return;
     number_at_last_death = last_number;
@@ -163,6 +171,7 @@ static void on_gone(void *arg)
     load.workers--;
     TAILQ_REMOVE(&workers, worker, link);
     channel_close(worker->channel);
+    spawner_release(worker->spawner);
     free(worker);
     room_made();
 }
@@ -177,14 +186,16 @@ static struct worker *new_worker(const char *name)
     if (load.workers >= load.max_workers)
         return NULL;
     int64_t pause = fork_after - now_ms();
-    int fd = pause > 0 ? -1 : spawner_fork(last_number + 1);
-    if (fd < 0) {
+    int fd;
+    struct spawner *spawner = pause > 0 ? NULL : spawner_fork(last_number + 1, &fd);
+    if (!spawner) {
         timer_set(&placing, pause > 0 ? pause : FORK_RETRY_MS);
         return NULL;
     }
     struct worker *worker = xcalloc(1, sizeof *worker);
     worker->name = xstrdup(name);
     worker->number = ++last_number;
+    worker->spawner = spawner;
     worker->channel = channel_open(fd, &handler, worker);
     TAILQ_INIT(&worker->turns);
     TAILQ_INSERT_TAIL(&workers, worker, link);
@@ -196,11 +207,14 @@ static struct worker *new_worker(const char *name)
 
 static void send_turn(struct worker *worker, struct held_turn *turn)
 {
-    AUTO_BUF body = { 0 };
+    AUTO(buf_wipe) struct buf body = { 0 };
     json_open(&body, NULL, '{');
     json_put(&body, "claim", buf_str(&turn->claim));
     json_put_int(&body, "replicas", host.replicas);
     json_put_text(&body, "eras", buf_str(&eras));
+    json_put_bool(&body, "report", api_child_runs());
+    if (host.config->uses_vault)
+        keys_put_for(&body, (struct owner){ turn->tenant, turn->user });
     json_close(&body, '}');
     channel_send(worker->channel, "run", buf_str(&body));
     buf_free(&turn->claim);
@@ -214,9 +228,14 @@ static void send_turn(struct worker *worker, struct held_turn *turn)
 
 static bool place(struct held_turn *turn)
 {
-    struct worker *worker =
-        turn->worker_name ? map_find(&workers_by_name, turn->worker_name) : NULL;
-    if (worker || (worker = new_worker(turn->worker_name)))
+    char slot[24];
+    uint64_t slots = (uint64_t)(cores < load.max_workers ? cores : load.max_workers);
+    snprintf(slot, sizeof slot, "#%d", (int)(strtoull(turn->folder + 24, NULL, 16) % slots));
+    const char *name = turn->alone                                ? NULL
+                       : host.config->isolation == ISOLATION_USER ? turn->folder
+                                                                  : slot;
+    struct worker *worker = name ? map_find(&workers_by_name, name) : NULL;
+    if (worker || (worker = new_worker(name)))
         send_turn(worker, turn);
     return worker;
 }
@@ -234,26 +253,16 @@ static void place_waiting(UNUSED void *arg)
         intake_room_made();
 }
 
-static char *worker_name_for(struct str claim)
-{
-    AUTO_FREE char *tenant = json_strdup(json_get(claim, "tenant"));
-    AUTO_FREE char *user = json_strdup(json_get(claim, "user"));
-    AUTO_FREE char *name = owner_name((struct owner){ tenant, user });
-    if (host.config->isolation == ISOLATION_USER)
-        return xstrdup(name);
-    uint64_t hash = 0xcbf29ce484222325; /* FNV-1a */
-    for (const char *at = name; *at; at++)
-        hash = (hash ^ (unsigned char)*at) * 0x100000001b3;
-    return xprintf("#%d", (int)((hash >> 24) %
-                                (uint64_t)(cores < load.max_workers ? cores : load.max_workers)));
-}
-
 void pool_take(struct str claim)
 {
     struct held_turn *turn = xcalloc(1, sizeof *turn);
     turn->fence = json_strdup(json_get(claim, "fence"));
     turn->id = json_strdup(json_get(claim, "id"));
-    turn->worker_name = json_true(json_get(claim, "crashed")) ? NULL : worker_name_for(claim);
+    turn->tenant = json_strdup(json_get(claim, "tenant"));
+    turn->user = json_strdup(json_get(claim, "user"));
+    home_name(turn->folder, (struct owner){ turn->tenant, turn->user });
+    erasure_spare(turn->folder);
+    turn->alone = json_true(json_get(claim, "crashed"));
     turn->low = json_true(json_get(claim, "low"));
     buf_set(&turn->claim, claim);
     map_add(&turns_by_fence, turn);
@@ -330,12 +339,57 @@ void pool_tick(void)
         if (worker->silent_ticks == HUNG_TICKS)
             LOG(LOG_WARN, "a worker does not answer; replacing it");
         if (worker->silent_ticks >= HUNG_TICKS)
-            spawner_kill(worker->number);
+            spawner_kill(worker->spawner, worker->number);
     }
     int64_t stale = now_ms() - host.config->timeouts.worker_idle_ms;
     while ((worker = TAILQ_FIRST(&idle_workers)) &&
            (worker->idle_since < stale || load.workers - retiring_count > load.max_workers))
         retire(worker);
+}
+
+void pool_send_keys(void)
+{
+    struct worker *worker;
+    struct held_turn *turn;
+    TAILQ_FOREACH(worker, &workers, link) {
+        TAILQ_FOREACH(turn, &worker->turns, link) {
+            AUTO(buf_wipe) struct buf body = { 0 };
+            json_open(&body, NULL, '{');
+            json_put_string(&body, "fence", turn->fence);
+            keys_put_for(&body, (struct owner){ turn->tenant, turn->user });
+            json_close(&body, '}');
+            channel_send(worker->channel, "keys", buf_str(&body));
+        }
+    }
+}
+
+/* Without a name it gets no more turns, and retires after its last. */
+static void phase_out(struct worker *worker)
+{
+    if (worker->idle)
+        retire(worker);
+    unname(worker);
+}
+
+void pool_erase(const char *folder)
+{
+    AUTO_BUF body = { 0 };
+    struct worker *worker;
+    json_put_string(&body, NULL, folder);
+    TAILQ_FOREACH(worker, &workers, link) {
+        if (str_is(str_of(worker->name), folder))
+            phase_out(worker);
+        else if (host.config->isolation == ISOLATION_SHARED)
+            channel_send(worker->channel, "erase", buf_str(&body));
+    }
+}
+
+void pool_renew(void)
+{
+    struct worker *worker;
+    TAILQ_FOREACH(worker, &workers, link)
+        phase_out(worker);
+    buf_free(&eras);
 }
 
 void pool_hand_over(void)

@@ -28,16 +28,6 @@ void budget_read_spent(struct turn *turn, struct str spent)
     turn->tenant_spent = json_int(json_get(spent, "tenant"), turn->tenant_spent);
 }
 
-void usage_put(struct buf *out, const char *key, const struct usage *usage)
-{
-    json_open(out, key, '{');
-    json_put_int(out, "input_tokens", usage->input);
-    json_put_int(out, "output_tokens", usage->output);
-    json_put_int(out, "cache_read_input_tokens", usage->cache_read);
-    json_put_int(out, "cache_creation_input_tokens", usage->cache_creation);
-    json_close(out, '}');
-}
-
 void turn_counted(struct turn *turn, const struct usage *so_far, int64_t now)
 {
     int64_t more = total(so_far) - total(&turn->call_usage);

@@ -163,7 +163,6 @@ bool model_next(struct turn *turn, int64_t now, struct turn_action *action);
 void budget_read_usage(struct turn *turn, struct str stored);
 void budget_read_spent(struct turn *turn, struct str spent);
 bool budget_allows_call(const struct turn *turn, struct err *err);
-void usage_put(struct buf *out, const char *key, const struct usage *usage);
 
 /* recovery.c */
 bool recover(struct turn *turn, const struct claude_reply *reply); /* Is another try worthwhile? */

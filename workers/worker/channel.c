@@ -29,6 +29,7 @@ static void on_readable(struct bufferevent *stream, void *arg)
         }
         JSON_EACH(only, ((struct str){ line, length }))
             channel->handler->message(channel->arg, json_inside(only.key), only.value);
+        explicit_bzero(line, length);
     }
 }
 
@@ -50,17 +51,33 @@ struct channel *channel_open(int fd, const struct channel_handler *handler, void
     return channel;
 }
 
+void channel_add_line(struct buf *lines, const char *kind, struct str body)
+{
+    json_open(lines, NULL, '{');
+    json_put(lines, kind, body.p ? body : str_of("null"));
+    buf_adds(lines, "}\n");
+}
+
+void channel_send_lines(struct channel *channel, struct str lines)
+{
+    stream_write(channel->stream, lines);
+}
+
 void channel_send(struct channel *channel, const char *kind, struct str body)
 {
-    AUTO_BUF line = { 0 };
-    json_open(&line, NULL, '{');
-    json_put(&line, kind, body.p ? body : str_of("null"));
-    buf_adds(&line, "}\n");
-    stream_write(channel->stream, buf_str(&line));
+    AUTO(buf_wipe) struct buf line = { 0 }; /* It may hold keys. */
+    channel_add_line(&line, kind, body);
+    channel_send_lines(channel, buf_str(&line));
+}
+
+size_t channel_backlog(const struct channel *channel)
+{
+    return evbuffer_get_length(bufferevent_get_output(channel->stream));
 }
 
 void channel_close(struct channel *channel)
 {
+    shutdown(bufferevent_getfd(channel->stream), SHUT_RDWR); /* libevent closes it only later. */
     bufferevent_free(channel->stream);
     free(channel);
 }

@@ -1,16 +1,18 @@
-/* workers/worker/channel.h: the socket between a dispatcher and one worker. A message is a line
- * that holds {KIND: BODY}.
+/* workers/worker/channel.h: the socket between a dispatcher and one of its children. A message is
+ * a line that holds {KIND: BODY}.
  *
- * To the worker:
- *   run        {"claim","replicas","eras"}: run this turn
+ * To a worker:
+ *   run        {"claim","replicas","eras","report","keys"}: run this turn
+ *   keys       {"fence","keys"}: that turn's user has new keys
  *   stop       a fence: that claim has ended; drop its turn
+ *   erase      a user's folder: let go of that user
  *   hand_over  give every turn back at its next safe point
  *   ping       answer with `alive`
  *   retire     say goodbye to the servers and exit
- * To the dispatcher:
+ * From a worker:
  *   alive      also sent once at the start
- *   done       {"fence","broken","eras"}: the turn is gone from here; if broken, it is still
- * claimed */
+ *   done       {"fence","broken","eras","report"}: the turn is gone; if broken, it is still claimed
+ */
 #pragma once
 
 #include "common/text.h"
@@ -25,5 +27,11 @@ struct channel_handler {
 struct channel *channel_open(int fd, const struct channel_handler *handler,
                              void *arg); /* Takes fd. */
 void channel_send(struct channel *channel, const char *kind,
-                  struct str body); /* NO_STR for none. */
+                  struct str body);                    /* NO_STR for none. */
+size_t channel_backlog(const struct channel *channel); /* Bytes that the other end has not taken. */
+
+/* For sending many messages at once. */
+void channel_add_line(struct buf *lines, const char *kind, struct str body);
+void channel_send_lines(struct channel *channel, struct str lines);
+
 void channel_close(struct channel *channel);

@@ -1,5 +1,6 @@
 #include "workers/worker/resident.h"
 
+#include "common/home.h"
 #include "common/map.h"
 #include "workers/mcp/mcp.h"
 #include "workers/worker/sources.h"
@@ -8,7 +9,8 @@
 enum { MOST_IDLE_CHATS = 2000, MOST_IDLE_BYTES = 64 * 1024 * 1024 };
 
 struct resident_user {
-    char *name;
+    char *name; /* As their home is called. */
+    bool erased;
     struct credentials *credentials;
     size_t holds; /* Chats, and sources that are still closing. */
     struct timer idle;
@@ -16,15 +18,17 @@ struct resident_user {
 };
 
 static const struct config *config;
+static struct store *store;
 static struct map users_by_name, chats_by_name;
 static LIST_HEAD(, resident_user) users;
 static TAILQ_HEAD(, resident_chat) idle_chats = TAILQ_HEAD_INITIALIZER(idle_chats);
 static size_t idle_count, idle_bytes, users_leaving;
 static void (*on_all_gone)(void); /* Set once the worker retires. */
 
-void residents_setup(const struct config *settings)
+void residents_setup(const struct config *settings, struct store *queue)
 {
     config = settings;
+    store = queue;
 }
 
 static void on_servers_stopped(UNUSED void *arg)
@@ -39,7 +43,8 @@ static void evict_user(void *arg)
     users_leaving++;
     mcp_stop_servers(user->credentials, on_servers_stopped, NULL);
     credentials_free(user->credentials);
-    map_remove(&users_by_name, user);
+    if (!user->erased)
+        map_remove(&users_by_name, user);
     LIST_REMOVE(user, link);
     timer_free(&user->idle);
     free(user->name);
@@ -50,17 +55,18 @@ static void release_user(void *arg)
 {
     struct resident_user *user = arg;
     if (--user->holds == 0) /* Not at once: the next turn may want the same stdio servers. */
-        timer_set(&user->idle, on_all_gone ? 0 : config->timeouts.worker_idle_ms);
+        timer_set(&user->idle, on_all_gone || user->erased ? 0 : config->timeouts.worker_idle_ms);
 }
 
 static struct resident_user *hold_user(struct owner owner)
 {
-    AUTO_FREE char *name = owner_name(owner);
+    char name[HOME_NAME_SIZE];
+    home_name(name, owner);
     struct resident_user *user = map_find(&users_by_name, name);
     if (!user) {
         user = xcalloc(1, sizeof *user);
         user->name = xstrdup(name);
-        user->credentials = credentials_new(config, owner);
+        user->credentials = credentials_new(config, store, owner);
         timer_init(&user->idle, evict_user, user);
         map_add(&users_by_name, user);
         LIST_INSERT_HEAD(&users, user, link);
@@ -155,7 +161,7 @@ struct resident_chat *resident_enter(const struct claim *claim)
 
 void resident_leave(struct resident_chat *resident, bool keep)
 {
-    if (!keep) {
+    if (!keep || resident->user->erased) {
         evict_chat(resident);
         return;
     }
@@ -196,6 +202,22 @@ struct source *resident_source(struct resident_chat *resident, const char *name,
     if (!*slot)
         *slot = source_open(config, agent, name, resident->user->credentials, resident->session_id);
     return *slot;
+}
+
+void residents_erase(const char *folder)
+{
+    struct resident_user *user = map_find(&users_by_name, folder);
+    if (!user)
+        return;
+    map_remove(&users_by_name, user);
+    user->erased = true;
+    user->holds++;
+    for (struct resident_chat *chat = TAILQ_FIRST(&idle_chats), *next; chat; chat = next) {
+        next = TAILQ_NEXT(chat, by_age);
+        if (chat->user == user)
+            evict_chat(chat);
+    }
+    release_user(user);
 }
 
 void residents_evict_all(void (*done)(void))

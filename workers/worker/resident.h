@@ -26,7 +26,7 @@ struct resident_chat {
     TAILQ_ENTRY(resident_chat) by_age;
 };
 
-void residents_setup(const struct config *config);
+void residents_setup(const struct config *config, struct store *store);
 
 /* The claim's chat, which stays until resident_leave(). A one-off turn gets one of its own. */
 struct resident_chat *resident_enter(const struct claim *claim);
@@ -41,6 +41,9 @@ struct credentials *resident_credentials(const struct resident_chat *resident);
 struct source *resident_source(struct resident_chat *resident, const char *name,
                                const struct agent_config *agent); /* NULL if there is none. */
 void resident_close_sources(struct resident_chat *resident);
+
+/* Lets go of the user whose home has this name, as soon as their runs have ended. */
+void residents_erase(const char *folder);
 
 /* Lets go of everything, and calls `done` when all goodbyes are said. No run may be left. */
 void residents_evict_all(void (*done)(void));

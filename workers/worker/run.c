@@ -5,6 +5,7 @@
 #include "common/log.h"
 #include "common/map.h"
 #include "workers/turn/turn.h"
+#include "workers/worker/asking.h"
 #include "workers/worker/resident.h"
 
 enum { LEASE_POLL_MS = 50 };
@@ -15,18 +16,24 @@ struct errand {
     struct source *source;
     struct source_op *op;
     size_t index;
+    char *server, *tool; /* No tool for a listing. */
+    struct span span;
     LIST_ENTRY(errand) link;
 };
 
 struct run {
-    char *fence, *id, *tenant, *user, *chat;
+    char *fence, *id, *tenant, *user, *chat, *gate;
     struct claim claim;
-    int64_t replicas, started_at, writes;
+    int64_t replicas, writes, waited_ms;
+    bool wants_report;
+    struct span span;
+    struct timeline timeline;
+    struct batch extra; /* What goes with the next write besides the turn's own steps. */
     struct resident_chat *resident;
     struct turn *turn; /* NULL until it is loaded. */
     struct timer next;
     struct redis_call *storing;
-    struct claude_call *asking;
+    struct asking asking;
     LIST_HEAD(, errand) errands;
     TAILQ_ENTRY(run) in_chat;
     LIST_ENTRY(run) link;
@@ -34,13 +41,12 @@ struct run {
 
 static const struct config *config;
 static struct store *store;
-static void (*report_end)(const char *fence, bool broken);
+static run_ended *report_end;
 static struct map runs_by_fence;
 static LIST_HEAD(, run) runs;
 static bool handing_over;
 
-void runs_setup(const struct config *settings, struct store *queue,
-                void (*ended)(const char *fence, bool broken))
+void runs_setup(const struct config *settings, struct store *queue, run_ended *ended)
 {
     config = settings;
     store = queue;
@@ -53,16 +59,24 @@ static void step_soon(struct run *run)
     timer_set(&run->next, 0);
 }
 
+static void end_errand(struct errand *errand, const char *outcome)
+{
+    timeline_add_errand(&errand->run->timeline, &errand->span, errand->server, errand->tool,
+                        outcome);
+    LIST_REMOVE(errand, link);
+    free(errand->server);
+    free(errand->tool);
+    free(errand);
+}
+
 static void abandon_work(struct run *run)
 {
-    claude_cancel(run->asking);
-    run->asking = NULL;
+    asking_cancel(&run->asking);
     for (struct errand *errand = LIST_FIRST(&run->errands), *next; errand; errand = next) {
         next = LIST_NEXT(errand, link);
         errand->source->methods->cancel(errand->source, errand->op);
-        free(errand);
+        end_errand(errand, "abandoned");
     }
-    LIST_INIT(&run->errands);
 }
 
 static void load(struct run *run);
@@ -87,20 +101,41 @@ static void leave_chat(struct run *run, bool completed)
         load(TAILQ_FIRST(&resident->runs));
 }
 
+static void put_report(struct buf *report, const struct run *run, const char *outcome)
+{
+    const struct agent_config *agent = run->turn ? turn_agent(run->turn) : NULL;
+    json_open(report, NULL, '{');
+    json_put_string(report, "id", run->id);
+    json_put_string(report, "agent", agent ? agent->name : NULL);
+    json_put_string(report, "model", agent ? agent->model : NULL);
+    json_put_string(report, "outcome", outcome);
+    json_put_int(report, "at", run->span.at);
+    json_put_int(report, "ms", now_ms() - run->span.started);
+    json_put_int(report, "waited_ms", run->waited_ms);
+    timeline_put_report(report, &run->timeline);
+    json_close(report, '}');
+}
+
 enum ending { END_COMPLETED, END_OTHERWISE, END_BROKEN };
 
 static void end_run(struct run *run, enum ending ending, const char *outcome)
 {
     LOG(LOG_INFO, "turn ended", LOG_TEXT("turn", run->id), LOG_TEXT("outcome", outcome),
-        LOG_NUMBER("ms", now_ms() - run->started_at));
+        LOG_NUMBER("ms", now_ms() - run->span.started));
     abandon_work(run);
+    AUTO_BUF report = { 0 };
+    if (run->wants_report)
+        put_report(&report, run, outcome);
     redis_cancel(run->storing);
     turn_free(run->turn);
     leave_chat(run, ending == END_COMPLETED);
     map_remove(&runs_by_fence, run);
     LIST_REMOVE(run, link);
     timer_free(&run->next);
-    report_end(run->fence, ending == END_BROKEN);
+    report_end(run->fence, ending == END_BROKEN, buf_str(&report));
+    buf_free(&run->timeline.spans);
+    batch_free(&run->extra);
+    free(run->gate);
     free(run->fence);
     free(run->id);
     free(run->tenant);
@@ -129,6 +164,7 @@ static void on_saved(void *arg, struct str json, const struct err *err)
         return;
     }
     bool replicated = json_int(json_get(json, "replicas"), run->replicas) >= run->replicas;
+    run->asking.gated = json_int(json_get(json, "gated"), 0);
     turn_saved(run->turn, replicated, json_get(json, "spent"));
     step_soon(run);
 }
@@ -165,26 +201,16 @@ static void on_tool_coming(void *arg, const char *name)
 static void on_reply(void *arg, const struct claude_reply *reply)
 {
     struct run *run = arg;
-    run->asking = NULL;
-    if (reply->stop == STOP_FAILED)
-        LOG(LOG_WARN, "a model call failed", LOG_TEXT("turn", run->id),
-            LOG_TEXT("code", reply->err.code));
     turn_replied(run->turn, reply, now_ms());
     step_soon(run);
-}
-
-static void finish_errand(struct errand *errand)
-{
-    step_soon(errand->run);
-    LIST_REMOVE(errand, link);
-    free(errand);
 }
 
 static void on_listed(void *arg, const struct source_listing *listing, const struct err *err)
 {
     struct errand *errand = arg;
     turn_listed(errand->run->turn, errand->index, listing, err);
-    finish_errand(errand);
+    step_soon(errand->run);
+    end_errand(errand, err ? err->code : "ok");
 }
 
 static void on_progress(void *arg, struct str report)
@@ -194,11 +220,26 @@ static void on_progress(void *arg, struct str report)
     step_soon(errand->run);
 }
 
+static const char *outcome_of(const struct source_result *result)
+{
+    switch (result->outcome) {
+    case CALL_ANSWERED:
+        return result->is_error ? "tool_error" : "ok";
+    case CALL_NEEDS_INPUT:
+        return "needs_input";
+    case CALL_UNKNOWN:
+        return "outcome_unknown";
+    default:
+        return result->err.code;
+    }
+}
+
 static void on_result(void *arg, const struct source_result *result)
 {
     struct errand *errand = arg;
     turn_called(errand->run->turn, errand->index, result, now_ms());
-    finish_errand(errand);
+    step_soon(errand->run);
+    end_errand(errand, outcome_of(result));
 }
 
 static void start_errand(struct run *run, const struct turn_action *action)
@@ -206,16 +247,31 @@ static void start_errand(struct run *run, const struct turn_action *action)
     static const struct source_call_handler handler = { on_progress, on_result };
     struct errand *errand = xcalloc(1, sizeof *errand);
     struct source *source = source_named(run, action->source);
-    *errand = (struct errand){ .run = run, .source = source, .index = action->index };
+    *errand = (struct errand){ .run = run,
+                               .source = source,
+                               .index = action->index,
+                               .server = xstrdup(action->source),
+                               .tool = xstrdup(action->call.tool),
+                               .span = span_start(&run->timeline) };
     LIST_INSERT_HEAD(&run->errands, errand, link);
-    errand->op = action->act == ACT_LIST
-                     ? source->methods->list(source, on_listed, errand)
-                     : source->methods->call(source, &action->call, &handler, errand);
+    struct source_call call = action->call;
+    char traceparent[TRACEPARENT_SIZE];
+    if (span_traceparent(&run->timeline, &errand->span, traceparent))
+        call.traceparent = traceparent;
+    errand->op = action->act == ACT_LIST ? source->methods->list(source, on_listed, errand)
+                                         : source->methods->call(source, &call, &handler, errand);
+}
+
+static void save(struct run *run, const struct batch *batch)
+{
+    timeline_save(&run->timeline, &run->extra);
+    run->storing = store_write(store, &run->claim, ++run->writes, &run->extra, batch, run->replicas,
+                               on_saved, run);
+    batch_free(&run->extra);
 }
 
 static void step(void *arg)
 {
-    static const struct claude_handler handler = { on_usage, on_delta, on_tool_coming, on_reply };
     struct run *run = arg;
     if (!lease_holds()) { /* Another host may have the turn by now. The dispatcher will say. */
         timer_set(&run->next, LEASE_POLL_MS);
@@ -229,12 +285,10 @@ static void step(void *arg)
                 timer_set(&run->next, action.wake_at - now);
             return;
         case ACT_SAVE:
-            run->storing = store_write(store, &run->claim, ++run->writes, action.batch,
-                                       run->replicas, on_saved, run);
+            save(run, action.batch);
             break;
         case ACT_ASK_MODEL:
-            run->asking = claude_start(config, resident_credentials(run->resident), &action.request,
-                                       &handler, run);
+            asking_start(&run->asking, &action.request);
             break;
         case ACT_LIST:
         case ACT_CALL:
@@ -248,6 +302,27 @@ static void step(void *arg)
             return;
         }
     }
+}
+
+static void begin(struct run *run, const struct stored_turn *stored)
+{
+    static const struct claude_handler handler = { on_usage, on_delta, on_tool_coming, on_reply };
+    run->asking = (struct asking){ config,
+                                   store,
+                                   &run->claim,
+                                   resident_credentials(run->resident),
+                                   &run->timeline,
+                                   &run->extra,
+                                   &handler,
+                                   run,
+                                   .gated = stored->gated };
+    if (config->api.otlp_url)
+        timeline_trace(&run->timeline, str_trim(stored->job));
+    resident_name_session(run->resident, &run->claim, stored->origin);
+    run->turn = turn_new(config, &run->claim, stored, run->resident->chat, now_ms());
+    if (handing_over)
+        turn_hand_over(run->turn);
+    step_soon(run);
 }
 
 static void on_loaded(void *arg, const struct stored_turn *stored, const struct err *err)
@@ -268,11 +343,7 @@ static void on_loaded(void *arg, const struct stored_turn *stored, const struct 
         resident->chat =
             chat_load(stored->catalog, stored->notes, stored->history, stored->entries);
     }
-    resident_name_session(resident, &run->claim, stored->origin);
-    run->turn = turn_new(config, &run->claim, stored, resident->chat, now_ms());
-    if (handing_over)
-        turn_hand_over(run->turn);
-    step_soon(run);
+    begin(run, stored);
 }
 
 static void load(struct run *run)
@@ -280,21 +351,43 @@ static void load(struct run *run)
     run->storing = store_load(store, &run->claim, run->resident->revision, on_loaded, run);
 }
 
-void run_start(struct str claim, int64_t replicas)
+/* As gate_of() in lua/gate.lua. */
+static char *gate_name(struct owner owner)
 {
+    enum key_scope scope = config->anthropic.key_scope;
+    AUTO_FREE char *holder =
+        owner_name((struct owner){ owner.tenant, scope == KEY_OF_USER ? owner.user : NULL });
+    return xprintf("%s%s", config->anthropic.key_name, scope == KEY_OF_ALL ? "" : holder);
+}
+
+void run_take_keys(const char *fence, struct str keys)
+{
+    const struct run *run = map_find(&runs_by_fence, fence);
+    if (run && keys.p)
+        credentials_take_keys(resident_credentials(run->resident), keys);
+}
+
+void run_start(struct str order)
+{
+    struct str claim = json_get(order, "claim");
     struct run *run = xcalloc(1, sizeof *run);
     run->fence = json_strdup(json_get(claim, "fence"));
     run->id = json_strdup(json_get(claim, "id"));
     run->tenant = json_strdup(json_get(claim, "tenant"));
     run->user = json_strdup(json_get(claim, "user"));
     run->chat = json_strdup(json_get(claim, "chat"));
-    run->claim = (struct claim){ run->id, run->fence, { run->tenant, run->user }, run->chat };
-    run->replicas = replicas;
-    run->started_at = now_ms();
+    struct owner owner = { run->tenant, run->user };
+    run->gate = gate_name(owner);
+    run->claim = (struct claim){ run->id, run->fence, owner, run->chat, run->gate };
+    run->replicas = json_int(json_get(order, "replicas"), 0);
+    run->wants_report = json_true(json_get(order, "report"));
+    run->waited_ms = json_int(json_get(claim, "waited_ms"), 0);
+    run->span = span_start(&run->timeline);
     timer_init(&run->next, step, run);
     map_add(&runs_by_fence, run);
     LIST_INSERT_HEAD(&runs, run, link);
     run->resident = resident_enter(&run->claim);
+    run_take_keys(run->fence, json_get(order, "keys"));
     TAILQ_INSERT_TAIL(&run->resident->runs, run, in_chat);
     if (run == TAILQ_FIRST(&run->resident->runs))
         load(run);

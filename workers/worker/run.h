@@ -4,10 +4,13 @@
 
 #include "common/store/store.h"
 
-/* `ended` is told of each run once. If `broken`, its claim may still stand. */
-void runs_setup(const struct config *config, struct store *store,
-                void (*ended)(const char *fence, bool broken));
+/* Told of each run once. If `broken`, its claim may still stand. There is a `report` if one was
+ * asked for. */
+typedef void run_ended(const char *fence, bool broken, struct str report);
 
-void run_start(struct str claim, int64_t replicas); /* `claim` is as store_claim() gave it. */
-void run_stop(const char *fence);                   /* If there is such a run. */
+void runs_setup(const struct config *config, struct store *store, run_ended *ended);
+
+void run_start(struct str order); /* The body of a `run` message. */
+void run_take_keys(const char *fence, struct str keys);
+void run_stop(const char *fence); /* If there is such a run. */
 void runs_hand_over(void);

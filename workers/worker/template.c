@@ -9,15 +9,19 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "common/confine.h"
 #include "common/http.h"
 #include "common/lease.h"
 #include "common/log.h"
+#include "common/loop.h"
 #include "common/process.h"
 #include "workers/worker/worker.h"
 
 struct forker {
     struct config *config;
     struct store_place *place;
+    int rules; /* What confines a worker that has no home; else -1. */
+    int64_t rules_made_at;
     int exits; /* A signalfd. */
     struct forked {
         uint64_t worker;
@@ -40,8 +44,28 @@ static bool prepare(struct forker *forker, struct err *err)
     return forker->place && http_setup(config->ca_file, config->timeouts.connect_ms, err);
 }
 
+static bool has_stdio_servers(const struct config *config)
+{
+    for (size_t i = 0; i < config->server_count; i++)
+        if (config->servers[i].command)
+            return true;
+    return false;
+}
+
+/* Rules name the files that exist when they are made, so they are made afresh now and then. */
+static void refresh_rules(struct forker *forker)
+{
+    enum { GOOD_FOR_MS = 5000 };
+    if (has_stdio_servers(forker->config) || now_ms() < forker->rules_made_at + GOOD_FOR_MS)
+        return;
+    close(forker->rules);
+    forker->rules = confine_rules(forker->config, NULL, true);
+    forker->rules_made_at = now_ms();
+}
+
 static void start_worker(struct forker *forker, uint64_t worker, int channel)
 {
+    refresh_rules(forker);
     pid_t parent = getpid(), pid = fork();
     if (pid == 0) {
         sigset_t none;
@@ -50,7 +74,10 @@ static void start_worker(struct forker *forker, uint64_t worker, int channel)
         sigprocmask(SIG_SETMASK, &none, NULL);
         close(TEMPLATE_CONTROL_FD);
         close(forker->exits);
-        worker_main(forker->config, forker->place, channel);
+        if (!confine_enter(forker->rules))
+            abort();
+        close(forker->rules);
+        worker_main(forker->config, forker->place, channel, has_stdio_servers(forker->config));
     }
     if (pid < 0)
         LOG(LOG_ERROR, "cannot fork a worker", LOG_TEXT("cause", strerror(errno)));
@@ -62,24 +89,24 @@ static void start_worker(struct forker *forker, uint64_t worker, int channel)
 /* Returns false when the dispatcher has no more orders. */
 static bool obey(struct forker *forker)
 {
-    struct template_order order;
+    uint64_t worker;
     union {
         struct cmsghdr header;
         char bytes[CMSG_SPACE(sizeof(int))];
     } control = { 0 };
-    struct msghdr packet = { .msg_iov = &(struct iovec){ &order, sizeof order },
+    struct msghdr packet = { .msg_iov = &(struct iovec){ &worker, sizeof worker },
                              .msg_iovlen = 1,
                              .msg_control = &control,
                              .msg_controllen = sizeof control };
-    if (recvmsg(TEMPLATE_CONTROL_FD, &packet, MSG_CMSG_CLOEXEC) != sizeof order)
+    if (recvmsg(TEMPLATE_CONTROL_FD, &packet, MSG_CMSG_CLOEXEC) != sizeof worker)
         return false;
     if (packet.msg_controllen) {
         int channel;
         memcpy(&channel, CMSG_DATA(&control.header), sizeof channel);
-        start_worker(forker, order.worker, channel);
+        start_worker(forker, worker, channel);
     }
-    for (size_t i = 0; order.kill && i < forker->child_count; i++)
-        if (forker->children[i].worker == order.worker)
+    for (size_t i = 0; !packet.msg_controllen && i < forker->child_count; i++)
+        if (forker->children[i].worker == worker)
             kill(forker->children[i].pid, SIGKILL);
     return true;
 }
@@ -102,9 +129,11 @@ static void reap(struct forker *forker)
 
 int template_main(void)
 {
-    static struct forker forker; /* Its workers go on using it. */
+    static struct forker forker = { .rules = -1,
+                                    .rules_made_at = INT32_MIN }; /* Its workers go on using it. */
     struct err err;
     prctl(PR_SET_NAME, "turnq-template");
+    confine_privileges();
     if (!prepare(&forker, &err)) {
         LOG(LOG_ERROR, "the template cannot start", LOG_TEXT("cause", err.message));
         return EXIT_FAILURE;

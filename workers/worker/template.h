@@ -2,15 +2,9 @@
  * has no threads, no event loop and no user's secret, so a fork of it has none either. */
 #pragma once
 
-#include <stdbool.h>
-#include <stdint.h>
-
+/* A packet on the control socket is a uint64_t, the dispatcher's number for a worker; only the
+ * template knows its process id. With a descriptor, its end of the channel, it means "start it";
+ * without, "kill it". */
 enum { TEMPLATE_CONTROL_FD = 3, TEMPLATE_CONFIG_FD, TEMPLATE_LEASE_FD };
-
-/* One packet on the control socket. To start a worker, pass its end of the channel with it. */
-struct template_order {
-    uint64_t worker; /* The dispatcher's number for it. Only the template knows its process id. */
-    bool kill;
-};
 
 int template_main(void);

@@ -3,8 +3,11 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
+#include "common/confine.h"
+#include "common/home.h"
 #include "common/json.h"
 #include "common/log.h"
+#include "common/state.h"
 #include "workers/mcp/mcp.h"
 #include "workers/worker/channel.h"
 #include "workers/worker/resident.h"
@@ -12,6 +15,7 @@
 
 static const struct config *config;
 static struct channel *channel;
+static bool unconfined;
 
 /* Each server's era travels as one digit. The dispatcher passes on what workers have learned, so
  * that a new one need not probe. */
@@ -30,22 +34,47 @@ static void take_eras(struct str digits)
             mcp_era_suggest(&config->servers[i], (enum mcp_era)(digits.p[i] - '0'));
 }
 
-static void on_run_ended(const char *fence, bool broken)
+static void on_run_ended(const char *fence, bool broken, struct str report)
 {
     AUTO_BUF body = { 0 };
     json_open(&body, NULL, '{');
     json_put_string(&body, "fence", fence);
     json_put_bool(&body, "broken", broken);
+    json_put(&body, "report", report);
     put_eras(&body);
     json_close(&body, '}');
     channel_send(channel, "done", buf_str(&body));
+}
+
+static void confine_to_home(struct str claim)
+{
+    AUTO_FREE char *tenant = json_strdup(json_get(claim, "tenant")),
+                   *user = json_strdup(json_get(claim, "user"));
+    AUTO_FREE char *home = home_path(config->state_dir, (struct owner){ tenant, user });
+    struct err err;
+    if (config->isolation == ISOLATION_SHARED)
+        *strrchr(home, '/') = '\0';
+    state_make_dir(home, &err); /* If it cannot be made, the server that needs it will say so. */
+    int rules = confine_rules(config, home, true);
+    if (!confine_enter(rules))
+        abort();
+    close(rules);
+    unconfined = false;
 }
 
 static void on_message(UNUSED void *arg, struct str kind, struct str body)
 {
     if (str_is(kind, "run")) {
         take_eras(json_inside(json_get(body, "eras")));
-        run_start(json_get(body, "claim"), json_int(json_get(body, "replicas"), 0));
+        if (unconfined)
+            confine_to_home(json_get(body, "claim"));
+        run_start(body);
+    } else if (str_is(kind, "keys")) {
+        AUTO_FREE char *fence = json_strdup(json_get(body, "fence"));
+        run_take_keys(fence, json_get(body, "keys"));
+    } else if (str_is(kind, "erase")) {
+        AUTO_FREE char *folder = json_strdup(body);
+        residents_erase(folder);
     } else if (str_is(kind, "stop")) {
         AUTO_FREE char *fence = json_strdup(body);
         run_stop(fence);
@@ -63,14 +92,17 @@ static void on_orphaned(UNUSED void *arg)
     _exit(EXIT_FAILURE);
 }
 
-void worker_main(const struct config *settings, const struct store_place *place, int fd)
+void worker_main(const struct config *settings, const struct store_place *place, int fd,
+                 bool needs_home)
 {
     static const struct channel_handler handler = { on_message, on_orphaned };
     config = settings;
     prctl(PR_SET_NAME, "turnq-worker");
     log_setup("worker", (enum log_level)config->log_level);
-    residents_setup(config);
-    runs_setup(config, store_open(place, 0), on_run_ended);
+    unconfined = needs_home;
+    struct store *store = store_open(place, 0);
+    residents_setup(config, store);
+    runs_setup(config, store, on_run_ended);
     channel = channel_open(fd, &handler, NULL);
     channel_send(channel, "alive", NO_STR);
     loop_run();

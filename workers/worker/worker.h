@@ -3,5 +3,6 @@
 
 #include "common/store/store.h"
 
-_Noreturn void worker_main(const struct config *config, const struct store_place *place,
-                           int channel);
+/* One that `needs_home` is not confined yet: it does that when it learns whose worker it is. */
+_Noreturn void worker_main(const struct config *config, const struct store_place *place, int fd,
+                           bool needs_home);

@@ -7,28 +7,31 @@
 -- After K, which is turnq:{NAMESPACE} and itself a hash of the fleet's settings:
 --   :turn:ID         hash    a turn's record, with its job as it came
 --   :journal:ID      list    its records, each a JSON object with one member that names its kind
+--   :timeline:ID     string  its model calls and tool calls, with their times
 --   :events:ID       stream  public
 --   :results         stream  public
---   :state:STATE     zset    turns by when they were due or, once ended, by when they ended
+--   :by:INDEX        zset    turns by when they were made; see indexes_of()
+--   :waiting         zset    queued turns by since when they have been due
 --   :due             zset    "ACTION:NAME" by when to do it
 --   :chat:CHAT       hash    agent, catalog, notes; `latest` started turn; `revision`
 --   :history:CHAT    list    an entry for each ended turn: its messages and what it left open
 --   :line:CHAT       list    unfinished turns in order; only the first may be ready or running
---   :owned:USER      zset    the user's turns         :chats:USER  set  the user's chats
---   :spent:DAY       hash    tokens against budgets   :usage:DAY   hash  see usage.lua
---   :lanes           set     lanes with work; see schedule.lua for the keys below a lane
+--   :chats:USER      set     the user's chats
 --   :hosts           zset    hosts by when their lease ends
---   :host:HOST       string  what it says of itself   :held:HOST   hash  turn -> fence
+--   :host:HOST       string  what it says of itself   :held:HOST     hash    turn -> fence
 --   :agents          zset    agents by until when some host knows them
---   :wake            stream  nudges every host        :notices:HOST  stream  nudges one
--- USER and CHAT are built with part(), so that no text in a name can reach another's key.
+--   :wake            stream  nudges every host        :notices:HOST  stream  tells one something
+--   :activity        stream  nudges those who watch a turn or send webhooks
+--   :outbox          zset    "STATE:ID" by when its webhook is to be tried
+-- The other files list their own.
+-- TENANT, USER and CHAT are built with part(), so that no text in a name can reach another's key.
 
 -- Raise it with every change to these files: a host replaces only a library that is not newer.
 local LIBRARY_VERSION = 1
 local RECORD_VERSION = 1
 
-local K -- Of the call in progress, like the three below.
-local clock_us, cached_settings, refusal
+local K -- Of the call in progress, like those below.
+local clock_us, cached_settings, refusal, last_emitter
 
 local function call(...)
     return redis.call(...)
@@ -48,6 +51,22 @@ end
 
 local function chat_name(who)
     return user_name(who) .. who.chat
+end
+
+-- Gives the text of the part() that starts `name`, and what follows it.
+local function take_part(name)
+    local length, rest = name:match('^(%d+):(.*)$')
+    if length then
+        return rest:sub(1, length), rest:sub(length + 1)
+    end
+end
+
+-- From a TENANT, USER or CHAT back to whose it is.
+local function split_name(name)
+    local who = {}
+    who.tenant, name = take_part(name)
+    who.user, who.chat = take_part(name)
+    return who
 end
 
 -- Microseconds, and different each time it is asked, so that it can also order things.
@@ -95,7 +114,16 @@ local function mention(text)
     return quote(string.sub(text, 1, 80))
 end
 
+-- A watched turn is named by a hash, so that no trace of an erased one stays behind.
+local function signal(kind, name)
+    call('XADD', K .. ':activity', 'MAXLEN', '~', 20000, '*', kind, redis.sha1hex(name))
+end
+
 local function emit(id, kind, data)
+    if id ~= last_emitter and call('HEXISTS', key('turn', id), 'watched') == 1 then
+        signal('turn', id)
+    end
+    last_emitter = id
     call('XADD', key('events', id), '*', 'type', kind, 'data', data)
 end
 
@@ -111,6 +139,14 @@ local function wake_hosts()
     call('XADD', K .. ':wake', 'MAXLEN', 1, '*', 'work', '')
 end
 
+local function notify(host, kind, text)
+    call('XADD', key('notices', host), 'MAXLEN', '~', 10000, '*', kind, text)
+end
+
+local function live_hosts()
+    return call('ZRANGE', K .. ':hosts', now(), '+inf', 'BYSCORE')
+end
+
 -- Registers turnq_NAME. `arity` is how many arguments it needs at least.
 local function expose(name, flags, arity, run)
     local function guarded(keys, args)
@@ -120,7 +156,7 @@ local function expose(name, flags, arity, run)
         if #args < arity then
             return { err = 'invalid_call turnq_' .. name .. ' takes ' .. arity .. ' argument(s)' }
         end
-        K, clock_us, cached_settings, refusal = keys[1], nil, nil, nil
+        K, clock_us, cached_settings, refusal, last_emitter = keys[1], nil, nil, nil, nil
         -- While a Cluster moves our slot, any key may be on the other node and fail the function
         -- halfway. Asking for keys that never exist fails now instead.
         if type(redis.pcall('EXISTS', K .. ':never', K .. ':ever')) == 'table' then
@@ -134,6 +170,8 @@ local function expose(name, flags, arity, run)
     end
     redis.register_function { function_name = 'turnq_' .. name, callback = guarded, flags = flags }
 end
+
+local BATCH = 50 -- Of turns in one call, which then holds Redis for a few milliseconds.
 
 -- Only what adds work is refused when Redis is full, so that it can still drain.
 local READS, WRITES, ADDS_WORK = { 'no-writes' }, { 'allow-oom' }, {}

@@ -1,7 +1,6 @@
 -- host.lua: the functions that a dispatcher calls. Each does a bounded amount, and says when it
 -- should be called again.
 
-local BATCH = 50
 local MOST_CRASHES = 3
 
 local function ms_until_due()
@@ -11,33 +10,51 @@ end
 
 local function start(turn, host)
     local fence = host .. '/' .. string.format('%d', tick())
+    local since = call('ZSCORE', K .. ':waiting', turn.id)
     local first = turn.started_at and {} or { 'started_at', now(), 'attempts', 1 }
-    set_state(turn, 'running', now(), 'host', host, 'fence', fence, unpack(first))
+    set_state(turn, 'running', 'host', host, 'fence', fence, unpack(first))
     call('HSET', key('held', host), turn.id, fence)
-    count_running(turn)
     if turn.chat then
         call('HSET', key('chat', chat_name(turn)), 'latest', turn.order)
     end
     emit(turn.id, 'started', '{"host":' .. quote(host) .. '}')
     return { id = turn.id, fence = fence, tenant = turn.tenant, user = turn.user, chat = turn.chat,
-        low = turn.priority == 'low', crashed = turn.crashes ~= nil }
+        waited_ms = now() - (since or now()), low = turn.priority == 'low', crashed = turn.crashes ~= nil }
 end
 
--- HOST ROOM LOW_ROOM AGENT...
-expose('claim', WRITES, 3, function(args)
-    local host, knows, claimed = args[1], {}, {}
-    if not call('ZSCORE', K .. ':hosts', host) then
+-- What would bring a host up to its share of all the work there is, by concurrency.
+local function fair_room(host)
+    local hosts = live_hosts()
+    local work, capacity, own = call('ZCOUNT', K .. ':waiting', '-inf', now()), 0, nil
+    for _, other in ipairs(#hosts > 1 and hosts or {}) do
+        local about = cjson.decode(call('GET', key('host', other)))
+        if not about.draining then
+            about.held = call('HLEN', key('held', other))
+            work, capacity = work + about.held, capacity + about.concurrency
+            own = other == host and about or own
+        end
+    end
+    return own and math.ceil(work * own.concurrency / capacity) - own.held or BATCH
+end
+
+-- CLAIM, which is JSON: {host,room,low_room,greedy,version,agents,key,scope}. A host that is not
+-- greedy leaves the others their share.
+expose('claim', WRITES, 1, function(args)
+    local claim, claimed = cjson.decode(args[1]), {}
+    if not call('ZSCORE', K .. ':hosts', claim.host) then
         refuse('fenced', 'this host has no lease') -- Nobody would requeue what it took.
     end
-    for i = 4, #args do
-        knows[args[i]] = true
-    end
-    local ids, more, low_left = take_turns(knows, math.min(args[2], BATCH), tonumber(args[3]))
+    local wanted = math.min(claim.room, BATCH)
+    claim.room = math.max(0, math.min(wanted, claim.greedy and BATCH or fair_room(claim.host)))
+    local ids, again, low_left = take_turns(claim)
     for i, id in ipairs(ids) do
-        claimed[i] = cjson.encode(start(find_turn(id), host))
+        claimed[i] = cjson.encode(start(find_turn(id), claim.host))
     end
-    return '{"turns":[' .. table.concat(claimed, ',') .. '],"more":' .. tostring(more)
-        .. ',"low_left":' .. tostring(low_left) .. ',"due_ms":' .. ms_until_due() .. '}'
+    return table.concat {
+        '{"turns":[', table.concat(claimed, ','), '],"again_ms":', again or -1,
+        ',"deferred":', tostring(again == 0 and claim.room < wanted),
+        ',"low_left":', tostring(low_left), ',"due_ms":', ms_until_due(), '}',
+    }
 end)
 
 local function run_again(turn)
@@ -83,7 +100,8 @@ expose('heartbeat', WRITES, 4, function(args)
         call('ZADD', K .. ':agents', 'GT', lease_end, args[i])
     end
     call('ZREMRANGEBYSCORE', K .. ':agents', '-inf', now())
-    return call('ZCOUNT', K .. ':hosts', now(), '+inf')
+    take_sample()
+    return '{"hosts":' .. #live_hosts() .. ',"key":' .. quote(call('HGET', K, 'master_key')) .. '}'
 end)
 
 -- HOST: ends its lease now.
@@ -92,16 +110,6 @@ expose('leave', WRITES, 1, function(args)
     retire_host(args[1])
     return '{"more":' .. tostring(call('EXISTS', key('held', args[1])) == 1) .. '}'
 end)
-
-local function split_chat_name(name)
-    local who = {}
-    for _, field in ipairs { 'tenant', 'user' } do
-        local length, rest = name:match('^(%d+):(.*)$')
-        who[field], name = rest:sub(1, length), rest:sub(length + 1)
-    end
-    who.chat = name
-    return who
-end
 
 local DUE_ACTIONS = {
     start = function(id)
@@ -125,12 +133,14 @@ local DUE_ACTIONS = {
         call('XTRIM', K .. ':results', 'MINID', call('HGET', key('turn', id), 'finished_at') + 1)
         delete_turn(find_turn(id))
     end,
+    ['return'] = bring_back,
     drop = function(name)
         call('UNLINK', K .. ':' .. name)
+        call('ZREM', K .. ':gates', K .. ':' .. name)
     end,
     chat = function(name)
         if call('EXISTS', key('line', name)) == 0 and settings().chat_ttl_ms > 0 then
-            delete_chat(split_chat_name(name))
+            delete_chat(split_name(name))
         end
     end,
 }

@@ -7,6 +7,10 @@
 local function become_first_in_line(turn)
     local agent = turn.chat and call('HGET', key('chat', chat_name(turn)), 'agent')
     if agent and agent ~= turn.agent then
+        call('ZREM', key('by', 'agent:' .. turn.agent), turn.id)
+        if agent ~= 'default' then
+            call('ZADD', key('by', 'agent:' .. agent), turn.born, turn.id)
+        end
         turn.agent = agent
         call('HSET', key('turn', turn.id), 'agent', agent)
     end
@@ -80,12 +84,29 @@ local function leave_line(turn)
     end
 end
 
+-- Gives the turn's public fields.
 local function announce(turn)
     local json, public = turn_json(turn)
     emit(turn.id, turn.state, json)
-    call('XADD', K .. ':results', '*', 'id', turn.id, 'state', turn.state, 'tenant', turn.tenant,
-        'model', public.model or '', 'usage', public.usage or NO_USAGE)
+    local entry = call('XADD', K .. ':results', '*', 'id', turn.id, 'state', turn.state,
+        'tenant', turn.tenant, 'model', public.model or '', 'usage', public.usage or NO_USAGE)
+    call('HSET', key('turn', turn.id), 'results', (public.results or '') .. entry .. ' ')
+    if settings().webhooks then
+        call('ZADD', K .. ':outbox', now(), turn.state .. ':' .. turn.id)
+        signal('outbox', '')
+    end
     return public
+end
+
+local function tally(turn, public)
+    call('HINCRBY', K, turn.state, 1)
+    if turn.state == 'completed' then
+        call('HINCRBY', K, 'wait_ms', turn.started_at - turn.created_at)
+        call('HINCRBY', K, 'run_ms', now() - turn.started_at)
+    elseif public.error then
+        call('ZADD', key('by', 'error:' .. error_code(public.error)), turn.born, turn.id)
+    end
+    add_to_ledger(turn, public)
 end
 
 local function finish(turn, state)
@@ -98,21 +119,20 @@ local function finish(turn, state)
     else
         unschedule('timeout', turn.id)
     end
-    set_state(turn, state, now(), 'finished_at', now())
+    set_state(turn, state, 'finished_at', now())
     if turn.chat then
         leave_line(turn)
-    end
-    if state == 'completed' and not turn.chat then
+    elseif state == 'completed' then
         call('HDEL', key('turn', turn.id), 'catalog', 'notes') -- Only a retry would need them.
     end
-    add_to_ledger(turn, announce(turn))
+    tally(turn, announce(turn))
     schedule('shrink', turn.id, now() + math.min(settings().events_ttl_ms, settings().turn_ttl_ms))
 end
 
 -- Ends a turn without its worker, which is told if there is one.
 local function stop(turn, state, problem)
     if turn.host then
-        call('XADD', key('notices', turn.host), 'MAXLEN', '~', 1000, '*', 'stop', turn.fence)
+        notify(turn.host, 'stop', turn.fence)
     end
     if problem then
         call('HSET', key('turn', turn.id), 'error', problem)
@@ -128,13 +148,14 @@ local function requeue(turn)
     if turn.host then
         take_from_host(turn)
     end
-    set_state(turn, 'queued', now())
+    set_state(turn, 'queued')
+    call('ZADD', K .. ':waiting', now(), turn.id)
     make_ready(turn)
 end
 
 local function park(turn, asks, wait_ms)
     take_from_host(turn)
-    set_state(turn, 'needs_action', now(), 'asks', cjson.encode(asks), 'expires_at', now() + wait_ms)
+    set_state(turn, 'needs_action', 'asks', cjson.encode(asks), 'expires_at', now() + wait_ms)
     schedule('timeout', turn.id, now() + wait_ms)
     announce(turn)
 end
@@ -171,12 +192,15 @@ local function join_chat(turn, on_busy)
     end
 end
 
+-- Of one that has ended.
 local function delete_turn(turn)
-    call('ZREM', key('state', turn.state), turn.id)
-    call('ZREM', key('owned', user_name(turn)), turn.id)
-    call('UNLINK', key('turn', turn.id), key('journal', turn.id), key('events', turn.id))
-    unschedule('shrink', turn.id)
-    unschedule('expire', turn.id)
+    turn.error_code = error_code(call('HGET', key('turn', turn.id), 'error'))
+    for _, index in ipairs(indexes_of(turn)) do
+        call('ZREM', index, turn.id)
+    end
+    call('UNLINK', key('turn', turn.id), key('journal', turn.id), key('timeline', turn.id), key('events', turn.id))
+    call('ZREM', K .. ':outbox', 'needs_action:' .. turn.id, turn.state .. ':' .. turn.id)
+    call('ZREM', K .. ':due', 'shrink:' .. turn.id, 'expire:' .. turn.id)
 end
 
 local function delete_chat(who)

@@ -3,7 +3,7 @@
 local MAX_LINE = 10000
 
 local function check_backlog()
-    if call('ZCARD', key('state', 'queued')) >= settings().backlog then
+    if call('ZCARD', state_index('queued')) >= settings().backlog then
         refuse('backlog_full', string.format('%d turns are queued already', settings().backlog))
     end
 end
@@ -18,8 +18,8 @@ local function check_chat(job, turn)
 end
 
 local function create_turn(turn, due, fields)
-    turn.state, turn.created_at = 'queued', now()
-    local words = { 'HSET', key('turn', turn.id), 'v', RECORD_VERSION }
+    turn.v, turn.state, turn.created_at, turn.born = RECORD_VERSION, 'queued', now(), tick()
+    local words = { 'HSET', key('turn', turn.id) }
     for _, record in ipairs { turn, fields } do
         for name, value in pairs(record) do
             if name ~= 'id' then
@@ -29,8 +29,10 @@ local function create_turn(turn, due, fields)
         end
     end
     call(unpack(words))
-    call('ZADD', key('state', 'queued'), due, turn.id)
-    call('ZADD', key('owned', user_name(turn)), now(), turn.id)
+    for _, index in ipairs(indexes_of(turn)) do
+        call('ZADD', index, turn.born, turn.id)
+    end
+    call('ZADD', K .. ':waiting', due, turn.id)
     emit(turn.id, 'queued', brief_json(turn))
 end
 
@@ -195,18 +197,5 @@ expose('answer', WRITES, 2, function(args)
     unschedule('timeout', turn.id)
     requeue(turn)
     return brief_json(turn)
-end)
-
-expose('stats', READS, 0, function()
-    local members, hosts = {}, {}
-    for i, state in ipairs(STATES) do
-        members[i] = '"' .. state .. '":' .. call('ZCARD', key('state', state))
-    end
-    for i, host in ipairs(call('ZRANGE', K .. ':hosts', now(), '+inf', 'BYSCORE')) do
-        hosts[i] = call('GET', key('host', host))
-    end
-    local oldest = call('ZRANGE', key('state', 'queued'), 0, 0, 'WITHSCORES')[2] or now()
-    return '{' .. table.concat(members, ',') .. ',"oldest_queued_ms":' .. math.max(0, now() - oldest)
-        .. ',"hosts":[' .. table.concat(hosts, ',') .. ']}'
 end)
 

@@ -2,9 +2,9 @@
 -- Fields that hold JSON are spliced in as they are.
 
 local QUEUE_FIELDS = { 'state', 'tenant', 'user', 'chat', 'agent', 'priority', 'order', 'host',
-    'fence', 'streaming', 'created_at', 'started_at', 'crashes', 'origin' }
+    'fence', 'streaming', 'created_at', 'started_at', 'crashes', 'origin', 'born', 'v', 'paused' }
 local PUBLIC_FIELDS = { 'model', 'text', 'output', 'stop_reason', 'usage', 'error', 'attempts',
-    'metadata', 'finished_at', 'retry_of', 'asks', 'expires_at', 'answers' }
+    'metadata', 'finished_at', 'retry_of', 'asks', 'expires_at', 'answers', 'results' }
 local STATES = { 'queued', 'running', 'needs_action', 'completed', 'failed', 'cancelled' }
 local ENDED = { completed = true, failed = true, cancelled = true }
 local NO_USAGE = '{"input_tokens":0,"output_tokens":0,"cache_read_input_tokens":0,'
@@ -20,11 +20,39 @@ local function need_turn(id)
     return find_turn(id) or refuse('not_found', 'there is no turn ' .. mention(id))
 end
 
-local function set_state(turn, state, at, ...)
-    call('ZREM', key('state', turn.state), turn.id)
-    call('ZADD', key('state', state), at, turn.id)
+-- The indexes that a turn, or a filter, belongs in. Those that would hold nearly all are left out.
+local function indexes_of(turn)
+    local names = {}
+    local function add(kind, name)
+        names[#names + 1] = name and key('by', kind .. ':' .. name) or nil
+    end
+    add('all', '')
+    add('state', turn.state)
+    add('tenant', turn.tenant ~= '' and turn.tenant)
+    add('user', turn.user and user_name(turn))
+    add('chat', turn.user and turn.chat and chat_name(turn))
+    add('agent', turn.agent ~= 'default' and turn.agent)
+    add('error', turn.error_code)
+    return names
+end
+
+local function state_index(state)
+    return key('by', 'state:' .. state)
+end
+
+-- Any further arguments are fields to set along with it.
+local function set_state(turn, state, ...)
+    call('ZREM', state_index(turn.state), turn.id)
+    call('ZADD', state_index(state), turn.born, turn.id)
     call('HSET', key('turn', turn.id), 'state', state, ...)
+    if turn.state == 'queued' then
+        call('ZREM', K .. ':waiting', turn.id)
+    end
     turn.state = state
+end
+
+local function error_code(error)
+    return error and cjson.decode(error).code
 end
 
 local function error_json(code, class, message)
@@ -86,6 +114,7 @@ local function turn_json(turn, messages)
         optional('answers', public.answers and '[' .. public.answers .. ']'),
         ',"error":', public.error or 'null', ',"attempts":', public.attempts or 0,
         optional('retry_of', public.retry_of and quote(public.retry_of)),
+        optional('paused', turn.paused and 'true'),
         ',"priority":"', turn.priority, '","metadata":', public.metadata or '{}',
         ',"created_at":', turn.created_at, ',"started_at":', turn.started_at or 'null',
         ',"finished_at":', public.finished_at or 'null', '}',

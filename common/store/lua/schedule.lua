@@ -1,14 +1,17 @@
 -- schedule.lua: which ready turn goes next. Every step costs the same at any backlog.
 --
--- A lane is a priority and an agent. Within it, tenants take turns, and within a tenant, users:
+-- A lane is a priority, a record version and an agent, so a host can pass over those that it
+-- does not know. Within it, tenants take turns, and within a tenant, users:
+--   :lanes                 set   lanes with work
 --   :tenants:LANE          zset  tenants with work, longest unserved first
 --   :users:LANE TENANT     zset  likewise
 --   :ready:LANE USER       zset  the user's ready turns, oldest first
 --   :running               hash  TENANT or USER -> turns running
---   :capped:TENANT or USER set   the lanes that it left for being at its cap
+--   :aside:TENANT or USER  set   the lanes that it left for being capped, paused or held at a gate
+--   :paused                set   'all', 'agent:NAME', TENANT or USER
 
 local function lane_of(turn)
-    return turn.priority .. ':' .. part(turn.agent)
+    return turn.priority .. ':' .. turn.v .. ':' .. part(turn.agent)
 end
 
 local function offer_tenant(lane, tenant)
@@ -23,6 +26,9 @@ local function offer_user(lane, tenant, user)
 end
 
 local function make_ready(turn)
+    if turn.paused then
+        return
+    end
     local lane, user = lane_of(turn), user_name(turn)
     call('ZADD', key('ready', lane .. user), turn.order, turn.id)
     offer_user(lane, part(turn.tenant), user)
@@ -58,64 +64,87 @@ local function unready(turn)
     end
 end
 
-local function at_cap(holder, cap, lane)
-    if cap > 0 and tonumber(call('HGET', K .. ':running', holder) or 0) >= cap then
-        return call('SADD', key('capped', holder), lane)
+-- Puts a TENANT or USER back into the lanes that it was set aside from.
+local function bring_back(holder)
+    for _, lane in ipairs(call('SPOP', key('aside', holder), 1000)) do
+        local tenant = part((take_part(holder)))
+        if holder == tenant then
+            offer_tenant(lane, tenant)
+        else
+            offer_user(lane, tenant, holder)
+        end
+        wake_hosts()
+    end
+end
+
+local function must_wait(claim, holder, cap)
+    return cap > 0 and tonumber(call('HGET', K .. ':running', holder) or 0) >= cap
+        or claim.paused[holder]
+end
+
+-- Where each tenant or each user has an API key, only the holder of a held one waits.
+local function waits_at_gate(claim, scope, holder)
+    local wait = claim.scope == scope and gate_admit(gate_of(claim.key, holder)) or 0
+    if wait > 0 then
+        schedule('return', holder, now() + wait)
+    end
+    return wait > 0
+end
+
+local function set_aside(ring, holder, lane)
+    call('ZREM', ring, holder)
+    call('SADD', key('aside', holder), lane)
+end
+
+local function count_running(holder, change)
+    if call('HINCRBY', K .. ':running', holder, change) <= 0 then
+        call('HDEL', K .. ':running', holder)
+    end
+end
+
+local function uncount_running(turn)
+    for _, holder in ipairs { part(turn.tenant), user_name(turn) } do
+        count_running(holder, -1)
+        bring_back(holder)
     end
 end
 
 -- Serves the lane's next tenant once. Gives a turn's id, or nothing if it only set someone aside.
-local function take_from(lane)
+local function take_from(claim, lane)
     local tenants = key('tenants', lane)
     local tenant = first_of(tenants)
     if not tenant then
         return
-    elseif tenant ~= part('') and at_cap(tenant, settings().tenant_turns, lane) then
-        call('ZREM', tenants, tenant)
-        return
+    end
+    local cap = tenant == part('') and 0 or settings().tenant_turns
+    if must_wait(claim, tenant, cap) or waits_at_gate(claim, 'tenant', tenant) then
+        return set_aside(tenants, tenant, lane)
     end
     local users = key('users', lane .. tenant)
     local user, id = first_of(users), nil
-    if user and at_cap(user, settings().user_turns, lane) then
-        call('ZREM', users, user)
+    if user and (must_wait(claim, user, settings().user_turns) or waits_at_gate(claim, 'user', user)) then
+        set_aside(users, user, lane)
     elseif user then
         local ready = key('ready', lane .. user)
         id = call('ZPOPMIN', ready)[1]
         rotate(users, user, ready)
     end
+    if id then
+        count_running(tenant, 1)
+        count_running(user, 1)
+    end
     rotate(tenants, tenant, users)
     return id
 end
 
-local function count_running(turn)
-    call('HINCRBY', K .. ':running', part(turn.tenant), 1)
-    call('HINCRBY', K .. ':running', user_name(turn), 1)
-end
-
-local function uncount_running(turn)
-    local tenant, user = part(turn.tenant), user_name(turn)
-    for _, holder in ipairs { tenant, user } do
-        if call('HINCRBY', K .. ':running', holder, -1) <= 0 then
-            call('HDEL', K .. ':running', holder)
-        end
-        for _, lane in ipairs(call('SPOP', key('capped', holder), 1000)) do
-            if holder == user then
-                offer_user(lane, tenant, user)
-            else
-                offer_tenant(lane, tenant)
-            end
-            wake_hosts()
-        end
-    end
-end
-
 -- The lanes that a host may serve, by priority. An agent that no live host knows is anyone's to
 -- take, so that its turns fail and say so instead of waiting for ever.
-local function open_lanes(knows)
+local function open_lanes(claim)
     local lanes = { high = {}, normal = {}, low = {} }
-    for _, lane in ipairs(call('SMEMBERS', K .. ':lanes')) do
-        local priority, agent = lane:match('^(%a+):%d+:(.*)$')
-        if knows[agent] or tonumber(call('ZSCORE', K .. ':agents', agent) or 0) < now() then
+    for _, lane in ipairs(claim.paused.all and {} or call('SMEMBERS', K .. ':lanes')) do
+        local priority, version, agent = lane:match('^(%a+):(%d+):%d+:(.*)$')
+        local known = claim.agents[agent] or tonumber(call('ZSCORE', K .. ':agents', agent) or 0) < now()
+        if known and tonumber(version) <= claim.version and not claim.paused['agent:' .. agent] then
             table.insert(lanes[priority], lane)
         end
     end
@@ -135,33 +164,39 @@ local function pick_priority(lanes, passed)
             end
         end
     end
-    if picked then
-        passed[picked] = nil
-    end
+    passed[picked] = nil
     return picked
 end
 
--- Takes up to `room` ready turns, `low_room` of them low. Also says whether more may be there to
--- take, and whether low ones were left for want of room.
-local function take_turns(knows, room, low_room)
-    local lanes, ids = open_lanes(knows), {}
-    local low_left = false
+-- Takes up to claim.room ready turns, claim.low_room of them low. Also says in how many
+-- milliseconds there may be more to take, if there may, and whether low ones were left.
+local function take_turns(claim)
+    claim.paused = {}
+    for _, name in ipairs(call('SMEMBERS', K .. ':paused')) do
+        claim.paused[name] = true
+    end
+    local lanes, ids, low_left, again = open_lanes(claim), {}, false, 0
     local stored = call('HGET', K, 'passed') or '{}'
-    local passed, priority = cjson.decode(stored), nil
-    for _ = 1, room + 64 do
-        if low_room <= 0 and #lanes.low > 0 then
+    local passed = cjson.decode(stored)
+    for _ = 0, claim.room + BATCH do
+        if claim.low_room <= 0 and #lanes.low > 0 then
             lanes.low, low_left = {}, true
         end
-        priority = #ids < room and pick_priority(lanes, passed)
-        if not priority then
+        if #lanes.high + #lanes.normal + #lanes.low == 0 then
+            again = nil
+        elseif #ids < claim.room and claim.scope == 'all' then
+            again = gate_admit(gate_of(claim.key, ''))
+        end
+        if again ~= 0 or #ids >= claim.room then
             break
         end
+        local priority = pick_priority(lanes, passed)
         local choices = lanes[priority]
         local at = tick() % #choices + 1
-        local id = take_from(choices[at])
+        local id = take_from(claim, choices[at])
         ids[#ids + 1] = id
         if id and priority == 'low' then
-            low_room = low_room - 1
+            claim.low_room = claim.low_room - 1
         end
         if drop_lane_if_empty(choices[at]) then
             table.remove(choices, at)
@@ -170,6 +205,6 @@ local function take_turns(knows, room, low_room)
     if cjson.encode(passed) ~= stored then
         call('HSET', K, 'passed', cjson.encode(passed))
     end
-    return ids, #lanes.high + #lanes.normal + #lanes.low > 0, low_left
+    return ids, again, low_left
 end
 

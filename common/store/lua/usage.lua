@@ -38,3 +38,24 @@ local function add_to_ledger(turn, public)
     end
 end
 
+-- Gives a day's ledger as JSON objects.
+local function ledger_rows(day)
+    local flat, by_row, rows = call('HGETALL', key('usage', day)), {}, {}
+    for i = 1, #flat, 2 do
+        local counter, row = flat[i]:match('^(%S+) (.*)$')
+        by_row[row] = by_row[row] or {}
+        by_row[row][counter] = flat[i + 1]
+    end
+    for row, sums in pairs(by_row) do
+        local tenant, model = take_part(row)
+        local json = '{"tenant":' .. quote(tenant ~= '' and tenant) .. ',"model":' .. quote(model)
+            .. ',"turns":' .. sums.turns
+        for _, counter in ipairs(COUNTERS) do
+            json = json .. ',"' .. counter .. '":' .. (sums[counter] or 0)
+        end
+        rows[#rows + 1] = json .. '}'
+    end
+    table.sort(rows)
+    return rows
+end
+

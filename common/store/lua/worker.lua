@@ -11,8 +11,8 @@ local function chat_hash(turn)
     return turn.chat and key('chat', chat_name(turn)) or key('turn', turn.id)
 end
 
--- ID FENCE REVISION. The chat's catalog and notes are left out if the worker has that revision.
-expose('load', READS, 3, function(args)
+-- ID FENCE REVISION GATE. The chat's catalog and notes are left out if the worker has that revision.
+expose('load', READS, 4, function(args)
     local turn = find_turn(args[1]) or {}
     check_fence(args[2], turn.fence)
     local fields = call('HMGET', key('turn', turn.id), 'job', 'usage')
@@ -20,7 +20,7 @@ expose('load', READS, 3, function(args)
     local chat = kept and { false, false } or call('HMGET', chat_hash(turn), 'catalog', 'notes')
     return { fields[1], turn.origin or turn.id, fields[2], turn.agent,
         call('LRANGE', key('journal', turn.id), 0, -1), kept and 1 or 0, chat[1], chat[2],
-        spent_json(turn) }
+        spent_json(turn), call('EXISTS', gate_of(args[4], '')) }
 end)
 
 -- Gives the turn, having made every worker's copy of its chat stale.
@@ -56,10 +56,16 @@ local STEPS = {
     history = function(id, entry)
         call('RPUSH', key('history', chat_name(changing_chat(id))), entry)
     end,
+    timeline = function(id, spans)
+        call('APPEND', key('timeline', id), spans)
+    end,
+    provider = function(_, report, _, write)
+        gate_report(write.gate, cjson.decode(report))
+    end,
     spend = function(id, tokens, _, write)
         local turn = find_turn(id)
         spend(turn, tokens)
-        write.reply = spent_json(turn)
+        write.spent = spent_json(turn)
     end,
     ask = function(_, name, item, write)
         local index, kind, id = name:match('^(%d+) (%S+) (.*)$')
@@ -76,9 +82,9 @@ local STEPS = {
     end,
 }
 
--- ID FENCE SEQ, then three words for each step. A claim's writes are numbered from 1: one that
+-- ID FENCE SEQ GATE, then three words for each step. A claim's writes are numbered from 1: one that
 -- is sent again is skipped, and a gap means that Redis lost one, which ends the claim.
-expose('write', WRITES, 3, function(args)
+expose('write', WRITES, 4, function(args)
     local id, seq = args[1], tonumber(args[3])
     local held = call('HMGET', key('turn', id), 'fence', 'seq')
     check_fence(args[2], held[1])
@@ -88,10 +94,18 @@ expose('write', WRITES, 3, function(args)
     end
     -- Also on a repeat, so that a WAIT behind it has something to wait for.
     call('HSET', key('turn', id), 'seq', math.max(seq, last))
-    local write = { asks = {}, reply = false }
-    for i = 4, seq > last and #args or 0, 3 do
+    local write = { asks = {}, gate = gate_of(args[4], '') }
+    for i = 5, seq > last and #args or 0, 3 do
         STEPS[args[i]](id, args[i + 1], args[i + 2], write)
     end
-    return write.reply
+    return '{"gated":' .. call('EXISTS', write.gate) .. optional('spent', write.spent) .. '}'
+end)
+
+-- GATE TOKENS [REPORT]: asks leave to call the model, having said how the last try went.
+expose('permit', WRITES, 2, function(args)
+    if args[3] then
+        gate_report(gate_of(args[1], ''), cjson.decode(args[3]))
+    end
+    return cjson.encode(gate_permit(gate_of(args[1], ''), tonumber(args[2])))
 end)
 

@@ -1,0 +1,2 @@
+-- oauth.lua: sign-ins under way, and who is refreshing a grant.
+

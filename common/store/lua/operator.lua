@@ -1,0 +1,179 @@
+-- operator.lua: looking into the queue, and holding it.
+
+local MOST_SCANNED = 1000
+
+local function holder_json(holder)
+    local who = split_name(holder)
+    return optional('tenant', who.tenant ~= '' and quote(who.tenant)) .. optional('user', who.user and quote(who.user))
+end
+
+-- Why queued turns may not be starting.
+local function holds_json()
+    local holds = {}
+    for _, name in ipairs(call('SRANDMEMBER', K .. ':paused', 100)) do
+        local agent = name:match('^agent:(.*)$')
+        local whom = name == 'all' and '' or agent and optional('agent', quote(agent)) or holder_json(name)
+        holds[#holds + 1] = '{"reason":"paused"' .. whom .. '}'
+    end
+    local gates = call('ZRANGE', K .. ':gates', 0, 99, 'WITHSCORES')
+    for i = 1, #gates, 2 do
+        local holder = gates[i]:sub(#K + 1):match('^:gate:own/(.+)$')
+        holds[#holds + 1] = '{"reason":' .. quote(call('HGET', gates[i], 'cause')) .. ',"since":'
+            .. gates[i + 1] .. (holder and holder_json(holder) or '') .. '}'
+    end
+    return '[' .. table.concat(holds, ',') .. ']'
+end
+
+-- [SAMPLES]: how many of the latest to add.
+expose('stats', READS, 0, function(args)
+    local hosts, wanted = {}, math.floor(tonumber(args[1]) or 0)
+    for i, host in ipairs(live_hosts()) do
+        hosts[i] = call('GET', key('host', host))
+    end
+    local samples = wanted > 0 and call('LRANGE', K .. ':samples', -math.min(wanted, SAMPLES), -1)
+    return '{' .. counts_json() .. ',"delayed":' .. call('ZCOUNT', K .. ':waiting', now() + 1, '+inf')
+        .. ',"holds":' .. holds_json() .. ',"hosts":[' .. table.concat(hosts, ',') .. ']'
+        .. optional('samples', samples and '[' .. table.concat(samples, ',') .. ']') .. '}'
+end)
+
+local function count_rule(most)
+    return function(value)
+        local good = type(value) == 'number' and value % 1 == 0 and value >= 0 and value <= most
+        return not good and string.format('must be a whole number from 0 to %d', most) or nil
+    end
+end
+
+local FILTER_RULES = {
+    state = one_of(STATES),
+    tenant = name_rule,
+    user = name_rule,
+    chat = name_rule,
+    agent = name_rule,
+    error = name_rule,
+    older_than_ms = count_rule(10 * MAX_DELAY_MS),
+    newer_than_ms = count_rule(10 * MAX_DELAY_MS),
+    limit = count_rule(200),
+    cursor = function(value)
+        return not (type(value) == 'string' and value:find('^%d+$')) and 'must be one that a page gave' or nil
+    end,
+}
+
+local function smallest_index(filter)
+    local smallest, size = nil, math.huge
+    for _, index in ipairs(indexes_of(filter)) do
+        local count = call('ZCARD', index)
+        if count < size then
+            smallest, size = index, count
+        end
+    end
+    return smallest
+end
+
+local ROW_FIELDS = { 'state', 'tenant', 'user', 'chat', 'agent', 'priority', 'error', 'born',
+    'created_at', 'started_at', 'finished_at', 'attempts', 'paused', 'host' }
+
+local function fits(row, filter)
+    for _, field in ipairs { 'state', 'tenant', 'user', 'chat', 'agent' } do
+        if filter[field] and filter[field] ~= row[field] then
+            return false
+        end
+    end
+    return not filter.error_code or filter.error_code == error_code(row.error)
+end
+
+local function row_json(id, row)
+    return table.concat {
+        '{"id":', quote(id), ',"state":"', row.state, '","tenant":', quote(row.tenant ~= '' and row.tenant),
+        ',"user":', quote(row.user), ',"chat":', quote(row.chat), ',"agent":', quote(row.agent),
+        ',"priority":"', row.priority, '","error":', row.error or 'null', ',"attempts":', row.attempts or 0,
+        optional('host', row.host and quote(row.host)), optional('paused', row.paused and 'true'),
+        ',"created_at":', row.created_at, ',"started_at":', row.started_at or 'null',
+        ',"finished_at":', row.finished_at or 'null', '}',
+    }
+end
+
+-- FILTER: gives {turns,cursor}, newest first. Go on while there is a cursor, also after a short page.
+expose('list', READS, 1, function(args)
+    local filter = decode_checked(args[1], 'invalid_filter', 'filter', FILTER_RULES, {})
+    if filter.chat and not filter.user then
+        refuse('invalid_filter', 'chat: needs a user, since chats are scoped to one')
+    end
+    filter.tenant, filter.error_code = filter.tenant or filter.user and '', filter.error
+    local limit, rows, last = math.max(1, filter.limit or 50), {}, nil
+    local newest = math.min(filter.cursor and filter.cursor - 1 or math.huge,
+        filter.older_than_ms and tick() - filter.older_than_ms * 1000 or math.huge)
+    local oldest = filter.newer_than_ms and tick() - filter.newer_than_ms * 1000 or 0
+    local ids = call('ZRANGE', smallest_index(filter), newest, oldest, 'BYSCORE', 'REV', 'LIMIT', 0, MOST_SCANNED + 1)
+    for i, id in ipairs(ids) do
+        if #rows == limit or i > MOST_SCANNED then
+            return '{"turns":[' .. table.concat(rows, ',') .. '],"cursor":"' .. last .. '"}'
+        end
+        local row = read_fields(key('turn', id), ROW_FIELDS)
+        rows[#rows + 1], last = fits(row, filter) and row_json(id, row) or nil, row.born
+    end
+    return '{"turns":[' .. table.concat(rows, ',') .. '],"cursor":null}'
+end)
+
+-- ID: gives an array of the turn's spans, or nil.
+expose('timeline', READS, 1, function(args)
+    return find_turn(args[1]) and '[' .. (call('GET', key('timeline', args[1])) or ''):sub(1, -2) .. ']' or false
+end)
+
+-- DAYS: gives {"days":[{"day","rows":[{"tenant","model",COUNTERS...}]}]}, from today back.
+expose('usage', READS, 1, function(args)
+    local days = {}
+    for day = today(), today() - math.min(tonumber(args[1]) or 1, 400) + 1, -1 do
+        local rows = ledger_rows(day)
+        days[#days + 1] = #rows > 0 and '{"day":' .. day * DAY_MS .. ',"rows":[' .. table.concat(rows, ',') .. ']}' or nil
+    end
+    return '{"days":[' .. table.concat(days, ',') .. ']}'
+end)
+
+local function pause_turn(turn, paused)
+    if turn.state ~= 'queued' then
+        refuse('conflict', 'only a queued turn can be paused or resumed; this one is ' .. turn.state)
+    end
+    turn.paused = nil
+    unready(turn)
+    if paused then
+        return call('HSET', key('turn', turn.id), 'paused', 1)
+    end
+    call('HDEL', key('turn', turn.id), 'paused')
+    local delayed = call('ZSCORE', K .. ':due', 'start:' .. turn.id)
+    if not delayed and (not turn.chat or call('LINDEX', key('line', chat_name(turn)), 0) == turn.id) then
+        make_ready(turn)
+    end
+end
+
+local WHOM_RULES = { id = name_rule, tenant = name_rule, user = name_rule, agent = name_rule }
+
+-- PAUSED WHOM: 1 keeps turns from starting and 0 lets them. WHOM is {id}, {agent}, {tenant},
+-- {tenant,user} or {} for the whole queue.
+expose('pause', WRITES, 2, function(args)
+    local paused, whom = args[1] == '1', decode_checked(args[2], 'invalid_filter', 'filter', WHOM_RULES, {})
+    if whom.id then
+        pause_turn(need_turn(whom.id), paused)
+        return '{"changed":true}'
+    elseif whom.agent and (whom.tenant or whom.user) then
+        refuse('invalid_filter', 'agent: cannot go with a tenant or a user')
+    end
+    local holder = whom.user and user_name { tenant = whom.tenant or '', user = whom.user }
+        or whom.tenant and part(whom.tenant)
+    local name = holder or whom.agent and 'agent:' .. whom.agent or 'all'
+    local changed = call(paused and 'SADD' or 'SREM', K .. ':paused', name) == 1
+    if holder and not paused then
+        bring_back(holder)
+    end
+    wake_hosts()
+    return '{"changed":' .. tostring(changed) .. '}'
+end)
+
+-- HOST
+expose('drain', WRITES, 1, function(args)
+    if not call('ZSCORE', K .. ':hosts', args[1]) then
+        refuse('not_found', 'there is no host ' .. mention(args[1]))
+    end
+    notify(args[1], 'drain', '')
+    return '{}'
+end)
+

@@ -1,0 +1,2 @@
+-- watch.lua: following turns over HTTP, and webhooks.
+

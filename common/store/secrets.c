@@ -1,0 +1,40 @@
+#include "common/store/secrets.h"
+
+#include "common/store/private.h"
+
+struct redis_call *store_pinned_key(struct store *store, store_done *done, void *arg)
+{
+    return call_function(store, "key", NULL, 0, done, arg);
+}
+
+struct redis_call *store_pin_key(struct store *store, const char *from, const char *to,
+                                 store_done *done, void *arg)
+{
+    return call_function(store, "pin_key", WORDS(str_of(from), str_of(to)), done, arg);
+}
+
+struct redis_call *store_set_secret(struct store *store, const char *holder, const char *name,
+                                    const char *sealed, const char *expected, store_done *done,
+                                    void *arg)
+{
+    const struct str args[] = { str_of(holder), str_of(name), str_of(sealed), str_of(expected) };
+    return call_function(store, "set_secret", args, expected ? 4 : 3, done, arg);
+}
+
+struct redis_call *store_remove_secret(struct store *store, const char *holder, const char *name,
+                                       store_done *done, void *arg)
+{
+    return call_function(store, "remove_secret", WORDS(str_of(holder), str_of(name)), done, arg);
+}
+
+struct redis_call *store_secrets(struct store *store, const struct str *holders, size_t count,
+                                 store_done *done, void *arg)
+{
+    return call_function(store, "secrets", holders, count, done, arg);
+}
+
+struct redis_call *store_scan_secrets(struct store *store, const char *after, store_done *done,
+                                      void *arg)
+{
+    return call_function(store, "scan_secrets", WORDS(str_of(after)), done, arg);
+}

@@ -1,0 +1,20 @@
+/* common/store/secrets.h: sealed secrets, for common/vault. A holder is an owner_name().
+ * lua/vault.lua says what each call gives. */
+#pragma once
+
+#include "common/store/store.h"
+
+struct redis_call *store_pinned_key(struct store *store, store_done *done, void *arg);
+struct redis_call *store_pin_key(struct store *store, const char *from, const char *to,
+                                 store_done *done, void *arg);
+
+/* With `expected`, only if that is still what is there. */
+struct redis_call *store_set_secret(struct store *store, const char *holder, const char *name,
+                                    const char *sealed, const char *expected, store_done *done,
+                                    void *arg);
+struct redis_call *store_remove_secret(struct store *store, const char *holder, const char *name,
+                                       store_done *done, void *arg);
+struct redis_call *store_secrets(struct store *store, const struct str *holders, size_t count,
+                                 store_done *done, void *arg);
+struct redis_call *store_scan_secrets(struct store *store, const char *after, store_done *done,
+                                      void *arg);
