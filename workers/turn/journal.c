@@ -16,12 +16,11 @@ static void apply_reply(struct turn *turn, struct str message)
 static void apply_message(struct turn *turn, struct str message)
 {
     chat_add_message(turn->chat, message);
-    if (json_is(json_get(message, "role"), "assistant")) {
+    round_close(turn);
+    if (json_is(json_get(message, "role"), "assistant"))
         apply_reply(turn, message);
-    } else {
-        round_close(turn);
+    else
         buf_cut(&turn->answer, 0);
-    }
     turn->phase = turn->round.count ? PHASE_ROUND : PHASE_MODEL_DUE;
 }
 

@@ -17,7 +17,8 @@ void round_open(struct turn *turn, struct str message)
         struct call *call = ARRAY_PUSH(round->calls, round->count);
         call->id = json_get(block.value, "id");
         call->input = json_get(block.value, "input");
-        call->name = json_strdup(json_get(block.value, "name"));
+        char *name = json_strdup(json_get(block.value, "name"));
+        call->name = name ? name : xstrdup("");
         call_identify(turn, call);
     }
     round->changed = true;
