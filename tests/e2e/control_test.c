@@ -1,6 +1,8 @@
 /* tests/e2e/control_test.c: cancelling and retrying a turn, and the limits that end one. */
 #include "tests/e2e/faults.h"
 
+#include <arpa/inet.h>
+
 static void cancel(const char *id)
 {
     assert_json(at(fcall("cancel", id, NULL), "state"), "'cancelled'");
@@ -110,6 +112,23 @@ TEST_EACH(each_limit_on_time_ends_the_turn_and_closes_its_connections, 3)
     await_gate("held", 0);
     await(tally("sessions") == 0);
     chat_goes_on();
+}
+
+/* The socket listens but is never read, so the TLS handshake cannot end. */
+TEST(connecting_has_a_limit_of_its_own)
+{
+    struct sockaddr_in address = { .sin_family = AF_INET,
+                                   .sin_addr.s_addr = htonl(INADDR_LOOPBACK) };
+    socklen_t size = sizeof address;
+    int fd = socket(AF_INET, SOCK_STREAM, 0);
+    ck_assert(bind(fd, (void *)&address, size) == 0 && listen(fd, 8) == 0);
+    getsockname(fd, (void *)&address, &size);
+    stage(.config = fmt("{'anthropic':{'base_url':'https://127.0.0.1:%d'},'mcpServers':null,"
+                        "'timeouts':{'connect_ms':200},'agents':{'default':{'max_retries':0}}}",
+                        ntohs(address.sin_port)));
+    struct str turn = fail_turn();
+    assert_json(at(turn, "error.class"), "'transient'");
+    assert_contains(at(turn, "error.message"), "could not reach");
 }
 
 TEST(a_tool_that_takes_too_long_is_cancelled_and_the_turn_goes_on)
