@@ -30,19 +30,20 @@ bool redis_node_parse(struct str text, int default_port, struct redis_node *node
         *colon = '\0';
         node->port = is_number(colon + 1) ? (int)strtol(colon + 1, NULL, 10) : 0;
     }
-    if (*host == '[')
-        host = strsep(&(char *){ host + 1 }, "]");
-    node->host = xstrdup(host);
-    return node->port > 0 && node->port < 65536;
+    size_t length = strlen(host);
+    bool bracketed = length > 2 && host[0] == '[' && host[length - 1] == ']';
+    node->host = str_dup(bracketed ? (struct str){ host + 1, length - 2 } : str_of(host));
+    return node->port > 0 && node->port < 65536 && !strpbrk(node->host, "[] \t\r\n");
 }
 
 static bool read_nodes(struct redis_address *address, char *list, int default_port, struct err *err)
 {
     for (char *text; (text = strsep(&list, ","));) {
         struct redis_node *node = ARRAY_PUSH(address->nodes, address->node_count);
-        if (!redis_node_parse(str_of(text), default_port, node) || !*node->host)
-            return refuse(err,
-                          "expected HOST or HOST:PORT; percent-encode any / ? @ in a password");
+        if (!redis_node_parse(str_of(text), default_port, node) || !*node->host ||
+            (strchr(node->host, ':') && *text != '['))
+            return refuse(err, "expected HOST, HOST:PORT or [IPV6]:PORT; percent-encode any / ? @ "
+                               "in a password");
     }
     return true;
 }
@@ -57,6 +58,9 @@ static bool load_tls(struct redis_address *address, const struct evkeyvalq *quer
     SSL_CTX *tls = address->tls = must(SSL_CTX_new(TLS_client_method()));
     SSL_CTX_set_verify(tls, SSL_VERIFY_PEER, NULL);
     SSL_CTX_set_min_proto_version(tls, TLS1_2_VERSION);
+    SSL_CTX_set_default_passwd_cb_userdata(tls, ""); /* Else an encrypted key would prompt. */
+    if (key && !cert)
+        return refuse(err, "key_file needs a cert_file");
     if (!(roots ? SSL_CTX_load_verify_file(tls, roots) : SSL_CTX_set_default_verify_paths(tls)))
         return refuse(err, "cannot read PEM certificates from ca_file");
     if (cert && !(SSL_CTX_use_certificate_chain_file(tls, cert) &&
@@ -65,15 +69,20 @@ static bool load_tls(struct redis_address *address, const struct evkeyvalq *quer
     return true;
 }
 
+static char **slot_for(struct redis_address *address, const char *option)
+{
+    return !strcmp(option, "db")                  ? &address->database
+           : !strcmp(option, "sentinel_user")     ? &address->sentinel_user
+           : !strcmp(option, "sentinel_password") ? &address->sentinel_password
+                                                  : NULL;
+}
+
 static bool read_query(struct redis_address *address, const struct evkeyvalq *query, bool tls,
                        struct err *err)
 {
     struct evkeyval *option;
     TAILQ_FOREACH(option, query, next) {
-        char **slot = !strcmp(option->key, "db")                  ? &address->database
-                      : !strcmp(option->key, "sentinel_user")     ? &address->sentinel_user
-                      : !strcmp(option->key, "sentinel_password") ? &address->sentinel_password
-                                                                  : NULL;
+        char **slot = slot_for(address, option->key);
         bool for_tls = !strcmp(option->key, "ca_file") || !strcmp(option->key, "cert_file") ||
                        !strcmp(option->key, "key_file");
         if (!slot && !(tls && for_tls))
@@ -82,8 +91,7 @@ static bool read_query(struct redis_address *address, const struct evkeyvalq *qu
         if (slot && !*slot)
             *slot = xstrdup(option->value);
     }
-    return !address->database || is_number(address->database) ||
-           refuse(err, "the database must be a number");
+    return true;
 }
 
 /* `rest` is what follows the scheme, less the query: [USER:PASSWORD@]HOSTS[/PATH] */
@@ -123,8 +131,12 @@ static bool read_url(struct redis_address *address, char *url, const char *ca_fi
         known |= strcmp(scheme, schemes[i]) == 0;
     if (!known || !str_starts(str_of(url), "//"))
         return refuse(err, "must start with redis://, rediss://, redis+sentinel:// or unix://");
+    if (strstr(url, "%00"))
+        return refuse(err, "a URL cannot hold %00");
     if (!read_location(address, scheme, strsep(&url, "?") + 2, err))
         return false;
+    if (url && strchr(url, '@')) /* What passed for an option is likely part of a password. */
+        return refuse(err, "percent-encode any ? in a password, and any @ in an option");
     struct evkeyvalq query;
     if (evhttp_parse_query_str(url ? url : "", &query) != 0)
         return refuse(err, "expected NAME=VALUE pairs after the ?");
@@ -132,6 +144,8 @@ static bool read_url(struct redis_address *address, char *url, const char *ca_fi
         read_query(address, &query, tls, err) && (!tls || load_tls(address, &query, ca_file, err));
     evhttp_clear_headers(&query);
     ERR_clear_error();
+    if (good && address->database && !is_number(address->database))
+        return refuse(err, "the database must be a number");
     return good;
 }
 

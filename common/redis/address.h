@@ -1,4 +1,4 @@
-/* common/redis/address.h: a Redis URL, taken apart. docs/configuration.md gives the forms. */
+/* common/redis/address.h: a Redis URL, taken apart. docs/redis.md gives the forms. */
 #pragma once
 
 #include <openssl/ssl.h>

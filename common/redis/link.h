@@ -3,26 +3,11 @@
  * connects again and resends all that is unanswered, so every call must be safe to repeat. */
 #pragma once
 
-#include <hiredis/hiredis.h>
-#include <stdint.h>
-
 #include "common/redis/address.h"
+#include "common/redis/protocol.h"
 
 struct redis_link;
 struct redis_call;
-
-/* Commands that are sent, and resent, together on one connection. Zeroed, it is empty. */
-struct redis_request {
-    struct buf bytes;
-    size_t commands;
-    int64_t block_ms; /* How long Redis may rightly stay silent. */
-};
-
-void redis_add(struct redis_request *request, const struct str *words, size_t count);
-
-#define REDIS_ADD(request, ...)                                                                    \
-    redis_add(request, (const struct str[]){ __VA_ARGS__ },                                        \
-              COUNT(((const struct str[]){ __VA_ARGS__ })))
 
 struct redis_options {
     const char *library; /* Loaded when Redis has lost its functions. */
@@ -49,8 +34,3 @@ void redis_close(struct redis_link *link); /* Cancels its calls. Not from within
 struct redis_call *redis_start(struct redis_link *link, struct redis_request *request,
                                redis_done *done, size_t room, void **arg);
 void redis_cancel(struct redis_call *call); /* It may still take effect. Accepts NULL. */
-
-static inline struct str redis_text(const redisReply *reply) /* NO_STR for nil. */
-{
-    return (struct str){ reply->str, reply->str ? (size_t)reply->len : 0 };
-}

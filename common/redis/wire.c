@@ -72,35 +72,48 @@ static void on_readable(UNUSED struct bufferevent *stream, void *arg)
         wire_close(wire);
 }
 
-static void on_written(UNUSED struct bufferevent *stream, void *arg)
+/* The kernel takes a small write even if nobody is listening; only a backlog that moves counts. */
+static void on_written(struct bufferevent *stream, void *arg)
 {
-    ((struct wire *)arg)->last_activity = now_ms();
+    if (evbuffer_get_length(bufferevent_get_output(stream)) > 0)
+        ((struct wire *)arg)->last_activity = now_ms();
+}
+
+/* Did one end turn the other down? A connection that merely breaks is worth another try. */
+static bool explain_tls_refusal(const struct wire *wire, struct buf *cause)
+{
+    long verdict = SSL_get_verify_result(bufferevent_openssl_get_ssl(wire->stream));
+    unsigned long error = bufferevent_get_openssl_error(wire->stream);
+    int reason = ERR_GET_LIB(error) == ERR_LIB_SSL ? ERR_GET_REASON(error) : 0;
+    if (verdict != X509_V_OK)
+        buf_addf(cause, "its certificate is refused: %s; check the host's name and ca_file",
+                 X509_verify_cert_error_string(verdict));
+    else if (reason > SSL_AD_REASON_OFFSET && ERR_reason_error_string(error)) /* Its alert. */
+        buf_addf(cause, "it refuses our TLS: %s; check cert_file and key_file",
+                 ERR_reason_error_string(error));
+    else if (reason && reason != SSL_R_UNEXPECTED_EOF_WHILE_READING && !wire->connected)
+        buf_adds(cause, "the TLS handshake failed; is that its TLS port?");
+    return cause->n > 0;
 }
 
 static void try_next_address(struct wire *wire);
 
-static void on_event(struct bufferevent *stream, short what, void *arg)
+static void on_event(UNUSED struct bufferevent *stream, short what, void *arg)
 {
     struct wire *wire = arg;
     int error = EVUTIL_SOCKET_ERROR();
-    unsigned long tls_error = wire->tls ? bufferevent_get_openssl_error(stream) : 0;
+    AUTO_BUF refusal = { 0 };
     if (what & BEV_EVENT_CONNECTED) {
         wire->connected = true;
         wire->handler->connected(wire->arg);
-    } else if (ERR_GET_LIB(tls_error) == ERR_LIB_SSL && !wire->connected) {
-        long verdict = SSL_get_verify_result(bufferevent_openssl_get_ssl(stream));
-        wire->handler->failed(wire->arg, ERR_FATAL,
-                              verdict ? X509_verify_cert_error_string(verdict)
-                                      : "the TLS handshake failed");
+    } else if (wire->tls && explain_tls_refusal(wire, &refusal)) {
+        wire->handler->failed(wire->arg, ERR_FATAL, refusal.p);
     } else if (!wire->connected && wire->untried) {
         try_next_address(wire);
     } else {
-        const char *alert = tls_error ? ERR_reason_error_string(tls_error) : NULL;
-        bool closed = what & BEV_EVENT_EOF || !error;
+        bool closed = what & BEV_EVENT_EOF || !error || error == EAGAIN || error == EINPROGRESS;
         wire->handler->failed(wire->arg, ERR_TRANSIENT,
-                              alert    ? alert
-                              : closed ? "it closed the connection"
-                                       : strerror(error));
+                              closed ? "it closed the connection" : strerror(error));
     }
 }
 
