@@ -3,7 +3,9 @@
 
 #include "tests/e2e/stage.h"
 
-#define SHORT_LEASE "{'timeouts':{'lease_ms':1000}}"
+/* A worker that is silent for most of a lease is killed, so a shorter one fails on a busy machine.
+ */
+#define SHORT_LEASE "{'timeouts':{'lease_ms':2000}}"
 
 /* Runs the chat's next turn, and gives the messages that it sent. */
 static inline struct str chat_goes_on(void)

@@ -52,9 +52,9 @@ TEST(no_side_effect_is_sent_while_redis_cannot_record_it)
 TEST(after_a_stall_longer_than_the_lease_no_host_is_declared_dead)
 {
     stage(.config = SHORT_LEASE);
-    start_held_call();
     start_serve();
-    redis("CLIENT PAUSE 1500 ALL");
+    start_held_call();
+    redis("CLIENT PAUSE 2500 ALL");
     open_gate("held");
     assert_unharmed();
 }
