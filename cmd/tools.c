@@ -81,7 +81,7 @@ static int run(struct cli *cli)
     struct survey survey = { config, catalog_new("", &agent->sources), 0, false };
     for (; survey.source < agent->sources.count; survey.source++) {
         struct source *source = source_open(config, agent, agent->sources.items[survey.source],
-                                            credentials, session_id);
+                                            credentials, NULL, session_id);
         source->methods->list(source, on_listed, &survey);
         loop_run();
         source->methods->close(source, on_gone, NULL);

@@ -151,6 +151,7 @@ struct resident_chat *resident_enter(const struct claim *claim)
     }
     resident = xcalloc(1, sizeof *resident);
     resident->name = xstrdup(name);
+    resident->chat_name = claim->chat ? resident->name + strlen(user) : NULL;
     resident->user = hold_user(claim->owner);
     resident->sources = xcalloc(config->server_count + 1, sizeof *resident->sources);
     TAILQ_INIT(&resident->runs);
@@ -200,7 +201,8 @@ struct source *resident_source(struct resident_chat *resident, const char *name,
     struct source **slot =
         &resident->sources[server ? (size_t)(server - config->servers) : config->server_count];
     if (!*slot)
-        *slot = source_open(config, agent, name, resident->user->credentials, resident->session_id);
+        *slot = source_open(config, agent, name, resident->user->credentials, resident->chat_name,
+                            resident->session_id);
     return *slot;
 }
 

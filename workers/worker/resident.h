@@ -14,6 +14,7 @@ struct resident_user;
 
 struct resident_chat {
     char *name;
+    const char *chat_name; /* The end of `name`; NULL for a one-off turn. */
     struct resident_user *user;
     char session_id[UUID_STR_LEN];
     struct chat *chat;       /* NULL if none is kept. */

@@ -4,7 +4,8 @@
 #include "workers/tools/credentials.h"
 #include "workers/tools/source.h"
 
-/* NULL if the config has none of that name. All but `session_id` must outlast it. */
+/* NULL if the config has none of that name. It copies `chat`, which is NULL for a one-off turn,
+ * and `session_id`; the rest must outlast it. */
 struct source *source_open(const struct config *config, const struct agent_config *agent,
-                           const char *name, struct credentials *credentials,
+                           const char *name, struct credentials *credentials, const char *chat,
                            const char *session_id);
