@@ -200,6 +200,9 @@ struct source *resident_source(struct resident_chat *resident, const char *name,
     const struct server_config *server = config_server(config, name);
     struct source **slot =
         &resident->sources[server ? (size_t)(server - config->servers) : config->server_count];
+    if (resident->agent != agent) /* The chat was erased, and has begun again. */
+        close_sources(resident);
+    resident->agent = agent;
     if (!*slot)
         *slot = source_open(config, agent, name, resident->user->credentials, resident->chat_name,
                             resident->session_id);

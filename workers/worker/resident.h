@@ -20,6 +20,7 @@ struct resident_chat {
     struct chat *chat;       /* NULL if none is kept. */
     char *revision;          /* Of `chat`, between turns. */
     struct source **sources; /* One slot for each server of the config, then one for the app. */
+    const struct agent_config *agent; /* Whose sources they are. */
     TAILQ_HEAD(,
                run) runs; /* The first is active. Others wait for it to notice that it has ended. */
     struct timer idle;
