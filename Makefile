@@ -28,7 +28,8 @@ support = $(call objects,$(filter-out %_test.c,$(wildcard tests/$(1)/*.c)))
 
 all: $(BUILD)/turnq
 
-$(BUILD)/turnq: $(call objects,$(wildcard cmd/*.c)) $(BUILD)/libturnq.a
+# Commands and routes add themselves, so nothing names them and an archive would drop them.
+$(BUILD)/turnq: $(call objects,$(wildcard cmd/*.c workers/api/*.c)) $(BUILD)/libturnq.a
 	$(LINK) -o $@ $^ $(LIBRARIES)
 
 $(BUILD)/libturnq.a: $(call objects,$(call sources,common workers,*.c))

@@ -3,8 +3,6 @@
 #include "common/json.h"
 #include "common/store/private.h"
 
-enum { REPLICATION_WAIT_MS = 2000 };
-
 struct loading {
     store_loaded *done;
     void *arg;
@@ -89,10 +87,7 @@ struct redis_call *store_write(struct store *store, const struct claim *claim, i
         args[count++] = batch_word(batch, i);
     struct redis_request request = { 0 };
     add_function(&request, store, "write", args, count);
-    if (batch->must_replicate && replicas > 0) {
-        REDIS_ADD(&request, str_of("WAIT"), NUMBER(replicas), NUMBER(REPLICATION_WAIT_MS));
-        request.block_ms = REPLICATION_WAIT_MS;
-    }
+    request.replicas = batch->must_replicate ? replicas : 0;
     return send_request(store, &request, read_write, done, arg);
 }
 

@@ -153,9 +153,9 @@ void store_release(struct store *store, const char *id, const char *fence, bool 
                   NULL);
 }
 
-struct redis_call *store_sweep(struct store *store, bool may_reap, store_done *done, void *arg)
+struct redis_call *store_sweep(struct store *store, int64_t reap_until, store_done *done, void *arg)
 {
-    return call_function(store, "sweep", WORDS(NUMBER(may_reap)), done, arg);
+    return call_function(store, "sweep", WORDS(NUMBER(reap_until)), done, arg);
 }
 
 struct redis_call *store_leave(struct store *store, const char *host, store_done *done, void *arg)

@@ -14,8 +14,9 @@ struct redis_call *store_loaded_version(struct store *store, store_done *done, v
 bool store_should_install(struct str loaded_version);
 struct redis_call *store_install(struct store *store, store_done *done, void *arg);
 
-/* Renews the lease of `host`, which `about` describes in JSON. Gives {"hosts","key","held"}: how
- * many are alive, the master key's id, and {ID: FENCE} of the turns that Redis says this one holds.
+/* Renews the lease of `host`, which `about` describes in JSON. Gives {"at","hosts","key","held"}:
+ * when, how many are alive, the master key's id, and {ID: FENCE} of the turns that Redis says this
+ * one holds.
  */
 struct redis_call *store_heartbeat(struct store *store, const struct config *config,
                                    const char *host, struct str about, store_done *done, void *arg);
@@ -35,8 +36,10 @@ struct redis_call *store_claim(struct store *store, const struct config *config,
 
 void store_release(struct store *store, const char *id, const char *fence, bool crashed);
 
-/* Gives {"due_ms","dead"}: when to call again, or -1, and the host that it is clearing up after. */
-struct redis_call *store_sweep(struct store *store, bool may_reap, store_done *done, void *arg);
+/* Gives {"due_ms","dead"}: when to call again, or -1, and the host that it is clearing up after,
+ * whose lease had ended by `reap_until` on Redis's clock. */
+struct redis_call *store_sweep(struct store *store, int64_t reap_until, store_done *done,
+                               void *arg);
 
 /* Gives {"more"}: whether to call again. */
 struct redis_call *store_leave(struct store *store, const char *host, store_done *done, void *arg);

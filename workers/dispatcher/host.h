@@ -24,8 +24,8 @@ void dispatcher_drain(void);
 
 /* membership.c */
 void membership_start(int64_t redis_uptime_ms, void (*joined)(void));
-void membership_announce(void); /* Something about this host has changed. */
-bool membership_may_reap(void);
+void membership_announce(void);      /* Something about this host has changed. */
+int64_t membership_reap_until(void); /* A lease that had ended by then is a dead host's. */
 void membership_leave(void); /* Gives back what the host still holds, then stops the loop. */
 
 /* intake.c */

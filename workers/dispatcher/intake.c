@@ -97,7 +97,7 @@ static void on_swept(UNUSED void *arg, struct str json, const struct err *err)
 void intake_sweep(void)
 {
     if (!sweeping)
-        store_sweep(host.store, membership_may_reap(), on_swept, NULL);
+        store_sweep(host.store, membership_reap_until(), on_swept, NULL);
     sweeping = true;
 }
 

@@ -9,7 +9,7 @@ enum { BEATS_PER_LEASE = 10 };
 
 static struct timer beat;
 static bool beating;
-static int64_t sent_at, answered_at, reap_after, host_count = 1;
+static int64_t sent_at, answered_at, reap_after, reap_until, host_count = 1;
 static void (*on_joined)(void);
 
 static void describe_host(struct buf *out, bool ready)
@@ -66,6 +66,8 @@ static void on_heartbeat(UNUSED void *arg, struct str json, const struct err *er
     if (now - answered_at > lease_ms / 2)
         reap_after = now + lease_ms;
     answered_at = now;
+    if (now >= reap_after)
+        reap_until = json_int(json_get(json, "at"), 0);
     host_count = json_int(json_get(json, "hosts"), 1);
     /* After a lapse, workers must first hear which turns they have lost. */
     if (!pool_reconcile(json_get(json, "held")) || lease_holds())
@@ -109,10 +111,9 @@ void membership_start(int64_t redis_uptime_ms, void (*joined)(void))
     on_beat(NULL);
 }
 
-bool membership_may_reap(void)
+int64_t membership_reap_until(void)
 {
-    int64_t now = now_ms();
-    return now >= reap_after && now - answered_at <= host.config->timeouts.lease_ms / 2;
+    return reap_until;
 }
 
 static void on_leave(UNUSED void *arg, struct str json, UNUSED const struct err *err)

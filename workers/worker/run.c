@@ -273,7 +273,9 @@ static void save(struct run *run, const struct batch *batch)
 static void step(void *arg)
 {
     struct run *run = arg;
-    if (!lease_holds()) { /* Another host may have the turn by now. The dispatcher will say. */
+    /* Another host may have the turn by now; the dispatcher will say. One that has its outcome has
+     * only a fenced write left to make. */
+    if (!lease_holds() && !*turn_outcome(run->turn)) {
         timer_set(&run->next, LEASE_POLL_MS);
         return;
     }

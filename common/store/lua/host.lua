@@ -101,7 +101,8 @@ expose('heartbeat', WRITES, 4, function(args)
     end
     call('ZREMRANGEBYSCORE', K .. ':agents', '-inf', now())
     take_sample()
-    return '{"hosts":' .. #live_hosts() .. ',"key":' .. quote(call('HGET', K, 'master_key')) .. '}'
+    return '{"at":' .. now() .. ',"hosts":' .. #live_hosts()
+        .. ',"key":' .. quote(call('HGET', K, 'master_key')) .. '}'
 end)
 
 -- HOST: ends its lease now.
@@ -145,9 +146,10 @@ local DUE_ACTIONS = {
     end,
 }
 
--- MAY_REAP: does what is due and, if 1, requeues the turns of a host whose lease has ended.
+-- SEEN_AT: does what is due, and requeues the turns of a host whose lease had ended by that time.
+-- It is the caller's last heartbeat and not now, since Redis may have stalled this very call.
 expose('sweep', WRITES, 1, function(args)
-    local dead = args[1] == '1' and call('ZRANGE', K .. ':hosts', '-inf', now(), 'BYSCORE', 'LIMIT', 0, 1)[1]
+    local dead = call('ZRANGE', K .. ':hosts', '-inf', args[1], 'BYSCORE', 'LIMIT', 0, 1)[1]
     if dead then
         retire_host(dead)
         return '{"due_ms":0,"dead":' .. quote(dead) .. '}'
