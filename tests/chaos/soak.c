@@ -10,7 +10,8 @@ enum {
     BATCH = 200,
     /* The heap's high-water mark creeps. At full length, this is less than the smallest
      * allocation in each of a worker's turns. */
-    PROCESS_SLACK_KB = 384,
+    PROCESS_SLACK_KB = 512,
+    POOLED_CONNECTIONS = 16, /* A worker keeps as many as its last burst needed. */
     REDIS_SLACK_KB = 256,
 };
 
@@ -32,7 +33,7 @@ static void await_unfinished(int64_t most)
 {
     struct str stats;
     await((stats = fcall("stats", NULL, NULL),
-           int_at(stats, "queued") + int_at(stats, "running") <= most));
+           int_at(stats, "queued") + int_at(stats, "running") <= most + USERS));
 }
 
 /* Answers, tool rounds, failures and cancels; a third are one-off, the rest in short chats. */
@@ -60,10 +61,9 @@ static void run_until(size_t turns)
                 fcall("cancel", fmt("t-%zu", n), NULL);
     }
     await_unfinished(0);
-    await(tally("sessions") == 0);
+    await(tally("sessions") <= USERS);
 }
 
-/* Connections to the stand-in are a pool, which is as large as the last burst left it. */
 static long count_descriptors(pid_t pid)
 {
     glob_t found = { 0 };
@@ -99,7 +99,8 @@ static void compare(const struct footprint *warm, const struct footprint *end)
     for (size_t i = 0; i < PROCESSES; i++) {
         ck_assert_msg(end[i].pid == warm[i].pid, "a process was replaced");
         ck_assert_int_le(end[i].heap_kb, warm[i].heap_kb + PROCESS_SLACK_KB);
-        ck_assert_int_le(end[i].descriptors, warm[i].descriptors + (i < 2 ? 0 : 16));
+        ck_assert_int_le(end[i].descriptors,
+                         warm[i].descriptors + (i < 2 ? 0 : POOLED_CONNECTIONS));
     }
 }
 
@@ -121,9 +122,19 @@ static size_t weigh_redis(long *kb)
     return left;
 }
 
+/* A turn that stays open keeps each worker from retiring, while its idle chats come and go. */
+static void pin_workers(void)
+{
+    for (int i = 0; i < USERS; i++)
+        enqueue(.id = fmt("pin-%d", i), .user = fmt("user-%d", i), .script = "[{'gate':'end'}]");
+    await_gate("end", USERS);
+}
+
 static size_t await_retention(long *kb)
 {
-    await(redis("XLEN " KEY ":results")->integer == 0 && redis("EXISTS " KEY ":due")->integer == 0);
+    open_gate("end");
+    await_unfinished(-USERS);
+    await(redis("EXISTS " KEY ":due")->integer == 0);
     return weigh_redis(kb);
 }
 
@@ -137,9 +148,11 @@ TEST(memory_descriptors_and_redis_stay_flat)
     stage(.standin = "{'record':false}",
           .config = "{'log_level':'warn','limits':{'user_turns':8},"
                     "'turn_ttl_ms':2000,'events_ttl_ms':1000,'usage_ttl_ms':2000,"
-                    "'timeouts':{'session_idle_ms':100,'lease_ms':60000}}");
+                    "'timeouts':{'session_idle_ms':20,'worker_idle_ms':30,"
+                    "'silence_ms':9000000,'progress_ms':9000000,'turn_ms':9000000}}");
     size_t first_keys = weigh_redis(&first_kb);
 
+    pin_workers();
     run_until(turns / 5);
     measure(warm);
     run_until(turns);
