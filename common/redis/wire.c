@@ -12,6 +12,8 @@
 #include "common/loop.h"
 #include "common/stream.h"
 
+enum { NEXT_ADDRESS_SECONDS = 2 }; /* For one that is silent, as a dead host or a lost route is. */
+
 struct wire {
     const struct wire_handler *handler;
     void *arg;
@@ -98,13 +100,14 @@ static bool explain_tls_refusal(const struct wire *wire, struct buf *cause)
 
 static void try_next_address(struct wire *wire);
 
-static void on_event(UNUSED struct bufferevent *stream, short what, void *arg)
+static void on_event(struct bufferevent *stream, short what, void *arg)
 {
     struct wire *wire = arg;
     int error = EVUTIL_SOCKET_ERROR();
     AUTO_BUF refusal = { 0 };
     if (what & BEV_EVENT_CONNECTED) {
         wire->connected = true;
+        bufferevent_set_timeouts(stream, NULL, NULL);
         wire->handler->connected(wire->arg);
     } else if (wire->tls && explain_tls_refusal(wire, &refusal)) {
         wire->handler->failed(wire->arg, ERR_FATAL, refusal.p);
@@ -157,8 +160,12 @@ static void try_next_address(struct wire *wire)
         connect_to(wire, wire->untried->ai_addr, wire->untried->ai_addrlen);
         wire->untried = wire->untried->ai_next;
     } while (!wire->stream && wire->untried);
+    const struct timeval patience = { .tv_sec = NEXT_ADDRESS_SECONDS };
+    wire->last_activity = now_ms();
     if (!wire->stream)
         fail_soon(wire, wire->cause);
+    else if (wire->untried)
+        bufferevent_set_timeouts(wire->stream, &patience, &patience);
 }
 
 struct wire *wire_open(const struct redis_node *node, SSL_CTX *tls,

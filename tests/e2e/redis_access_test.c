@@ -161,6 +161,12 @@ TEST(tls_is_verified_against_the_roots_and_the_name)
     assert_serves(fmt("rediss://localhost:%d", port));
 }
 
+TEST(tls_to_a_plain_port_is_named_as_the_likely_cause)
+{
+    use_url(fmt("rediss://localhost:%d", own_server("")->port));
+    assert_contains(turnq("status").err, "is that its TLS port?");
+}
+
 TEST(a_certificate_for_another_name_is_refused)
 {
     int port = start_tls("no");

@@ -1,4 +1,8 @@
 /* tests/e2e/redis_link_test.c: the link itself, on real servers that misbehave. */
+#include <arpa/inet.h>
+#include <dlfcn.h>
+#include <netdb.h>
+
 #include "common/loop.h"
 #include "common/redis/link.h"
 #include "tests/e2e/servers.h"
@@ -84,6 +88,38 @@ TEST(a_silent_connection_is_given_up_for_a_new_one)
     kill(first->pid, SIGSTOP);
     count_once();
     assert_heard("11 ");
+}
+
+static int first_port; /* If set, every name has one more address, before its own: this port. */
+
+int getaddrinfo(const char *name, const char *service, const struct addrinfo *req,
+                struct addrinfo **pai)
+{
+    __typeof__(getaddrinfo) *real = dlsym(RTLD_NEXT, "getaddrinfo");
+    if (first_port && real(name, fmt("%d", first_port), req, pai) == 0)
+        pai = &(*pai)->ai_next;
+    return real(name, service, req, pai);
+}
+
+/* With its backlog full, a listener ignores whoever else calls. */
+static int deaf_port(void)
+{
+    struct sockaddr_in place = { .sin_family = AF_INET,
+                                 .sin_port = htons((uint16_t)reserve_port()),
+                                 .sin_addr.s_addr = htonl(INADDR_LOOPBACK) };
+    int listener = socket(AF_INET, SOCK_STREAM, 0);
+    setsockopt(listener, SOL_SOCKET, SO_REUSEADDR, &(int){ 1 }, sizeof(int));
+    ck_assert(bind(listener, (void *)&place, sizeof place) == 0 && listen(listener, 0) == 0);
+    ck_assert(connect(socket(AF_INET, SOCK_STREAM, 0), (void *)&place, sizeof place) == 0);
+    return ntohs(place.sin_port);
+}
+
+TEST_EACH(an_address_that_refuses_or_is_silent_gives_way_to_the_next, 2)
+{
+    open_line(start_server("%s", "")->port);
+    first_port = _i ? deaf_port() : reserve_port();
+    count_once();
+    assert_heard("1 ");
 }
 
 TEST(a_call_started_while_others_fail_gets_its_own_try)
