@@ -29,7 +29,7 @@ support = $(call objects,$(filter-out %_test.c,$(wildcard tests/$(1)/*.c)))
 all: $(BUILD)/turnq
 
 # Commands and routes add themselves, so nothing names them and an archive would drop them.
-$(BUILD)/turnq: $(call objects,$(wildcard cmd/*.c workers/api/*.c)) $(BUILD)/libturnq.a
+$(BUILD)/turnq: $(call objects,$(call sources,cmd workers/api,*.c)) $(BUILD)/libturnq.a
 	$(LINK) -o $@ $^ $(LIBRARIES)
 
 $(BUILD)/libturnq.a: $(call objects,$(call sources,common workers,*.c))
@@ -51,6 +51,7 @@ $(BUILD)/library.lua: $(LUA_SHARED) $(LUA_REST)
 	$(QUIETLY) { cat $(LUA_SHARED); for part in $(LUA_REST); do echo do; cat $$part; echo end; done; } >$@
 
 $(BUILD)/common/store/library.o: $(BUILD)/library.lua
+$(BUILD)/workers/api/dashboard/dashboard.o: $(wildcard workers/api/dashboard/static/*)
 
 # Tests: each *_test.c is a program. `make test ONLY=json` runs those with json in their path.
 TEST_SOURCES := $(shell find tests -name '*_test.c' -path '*$(ONLY)*' -not -path '*/node_modules/*' | sort)

@@ -10,5 +10,5 @@ void metrics_start(const struct config *config);
 void metrics_take_report(struct str report); /* See workers/worker/timeline.h. */
 void metrics_count_spans(const char *outcome, int64_t count);
 
-/* `health` is the dispatcher's latest. `stats` is NO_STR if Redis did not answer. */
+/* `health` is NO_STR if the dispatcher has gone quiet, and `stats` if Redis did not answer. */
 void metrics_write(struct buf *out, struct str health, struct str stats);

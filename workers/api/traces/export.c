@@ -1,14 +1,14 @@
-#include "workers/api/traces/traces.h"
-
+/* workers/api/traces/export.c: sending spans to an OTLP/HTTP collector, a batch at a time.
+ * Nothing waits for the collector: what it cannot take is dropped, counted and logged. */
 #include <limits.h>
 #include <unistd.h>
 
 #include "common/config/template.h"
 #include "common/http.h"
-#include "common/json.h"
 #include "common/log.h"
 #include "common/loop.h"
 #include "workers/api/metrics/metrics.h"
+#include "workers/api/route.h"
 #include "workers/api/traces/otlp.h"
 
 enum {
@@ -26,13 +26,11 @@ struct spans {
     int64_t count;
 };
 
-static const struct config *config;
-static struct buf opening, reply;
+static struct buf opening, answer;
 static struct spans waiting, sending; /* `sending` is in `call`, or waits to be tried again. */
 static struct http_call *call;
 static struct timer next; /* With a call, its time limit; otherwise when to send. */
 static int tries;
-static void (*on_finished)(void);
 
 static void drop(int64_t count, const char *cause)
 {
@@ -43,9 +41,9 @@ static void drop(int64_t count, const char *cause)
 static void schedule(void)
 {
     if (waiting.count)
-        timer_set(&next, on_finished || waiting.json.n >= FULL_BATCH ? 0 : GATHER_MS);
-    else if (on_finished)
-        on_finished();
+        timer_set(&next, api.stopping || waiting.json.n >= FULL_BATCH ? 0 : GATHER_MS);
+    else if (api.stopping)
+        api_release();
 }
 
 static void end_batch(void)
@@ -58,7 +56,7 @@ static void end_batch(void)
 
 static void fail_try(const char *cause, bool may_pass, int64_t retry_after_ms)
 {
-    if (may_pass && tries < MOST_TRIES && !on_finished && retry_after_ms <= LONGEST_RETRY_MS) {
+    if (may_pass && tries < MOST_TRIES && !api.stopping && retry_after_ms <= LONGEST_RETRY_MS) {
         timer_set(&next, retry_after_ms ? retry_after_ms : backoff_ms(tries));
         return;
     }
@@ -68,14 +66,14 @@ static void fail_try(const char *cause, bool may_pass, int64_t retry_after_ms)
 
 static void on_data(UNUSED void *arg, struct str bytes)
 {
-    if (reply.n + bytes.n <= LONGEST_REPLY)
-        buf_add(&reply, bytes);
+    if (answer.n + bytes.n <= LONGEST_REPLY)
+        buf_add(&answer, bytes);
 }
 
 /* OTLP writes a 64-bit number as a string, and lets its readers take either. */
 static int64_t count_rejected(void)
 {
-    struct str body = str_trim(buf_str(&reply));
+    struct str body = str_trim(buf_str(&answer));
     if (!body.n || !json_check(body, NULL))
         return 0;
     struct str given = json_get(json_get(body, "partialSuccess"), "rejectedSpans");
@@ -112,8 +110,8 @@ static struct curl_slist *make_headers(void)
 {
     struct curl_slist *headers = NULL;
     http_add_header(&headers, "Content-Type", "application/json");
-    for (size_t i = 0; i < config->api.otlp_headers.count; i++) {
-        const struct pair *header = &config->api.otlp_headers.items[i];
+    for (size_t i = 0; i < api.config->api.otlp_headers.count; i++) {
+        const struct pair *header = &api.config->api.otlp_headers.items[i];
         AUTO(buf_wipe) struct buf value = { 0 };
         struct err err;
         if (!template_fill(&value, header->value, fill_nothing, NULL, &err) ||
@@ -134,12 +132,12 @@ static void send_batch(void)
     body[0] = buf_str(&opening);
     body[1] = buf_str(&sending.json);
     body[2] = str_of(OTLP_CLOSING);
-    AUTO_FREE char *url = xprintf("%s/v1/traces", config->api.otlp_url);
+    AUTO_FREE char *url = xprintf("%s/v1/traces", api.config->api.otlp_url);
     struct http_request request = {
         .method = "POST", .url = url, .headers = make_headers(), .body = body, .pieces = COUNT(body)
     };
     tries++;
-    buf_free(&reply);
+    buf_free(&answer);
     call = http_start(&request, &handler, NULL);
     timer_set(&next, EXPORT_MS);
 }
@@ -155,17 +153,18 @@ static void on_time(UNUSED void *arg)
     fail_try("the collector did not answer in time", true, 0);
 }
 
-void traces_start(const struct config *settings)
+static void on_start(void)
 {
     char host[HOST_NAME_MAX + 1] = "";
-    config = settings;
     gethostname(host, sizeof host - 1);
-    otlp_put_opening(&opening, config->namespace, host);
+    otlp_put_opening(&opening, api.config->namespace, host);
     timer_init(&next, on_time, NULL);
 }
 
-void traces_take_report(struct str report)
+static void on_report(struct str report)
 {
+    if (!api.config->api.otlp_url) /* A worker may have begun the turn before a reload. */
+        return;
     size_t before = waiting.json.n;
     int64_t count = (int64_t)otlp_put_spans(&waiting.json, report);
     if (!count)
@@ -180,11 +179,14 @@ void traces_take_report(struct str report)
         schedule();
 }
 
-void traces_finish(void (*done)(void))
+/* What is waiting gets one try, at once. */
+static void on_stop(void)
 {
-    on_finished = done;
+    api_hold();
     if (!sending.count)
         schedule();
     else if (!call)
         timer_set(&next, 0);
 }
+
+API_HOOKS(traces) = { .start = on_start, .report = on_report, .stop = on_stop };
