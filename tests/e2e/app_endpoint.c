@@ -29,14 +29,21 @@ static void record(struct evhttp_request *request, struct str body)
     rename(write_file("app.draft", fmt("[%s]", seen.p)), fmt("%s/app.json", test_dir()));
 }
 
+void app_answers(const char *deed)
+{
+    rename(write_file("deed.draft", requote(deed)), fmt("%s/deed.json", test_dir()));
+}
+
 static struct str deed_for(struct str body)
 {
+    if (!at(body, "idempotency_key").p)
+        return read_file("deed.json");
     struct str attempts = at(body, "arguments.attempts");
     size_t nth = json_count(
         where(app_requests(), "body.idempotency_key", text_at(body, "idempotency_key").p));
     if (!attempts.p)
         return at(body, "arguments");
-    return nth <= json_count(attempts) ? json_at(attempts, nth - 1) : at(attempts, "-1");
+    return nth < json_count(attempts) ? json_at(attempts, nth) : at(attempts, "-1");
 }
 
 static void reply(struct evhttp_request *request, struct str deed)
@@ -62,8 +69,8 @@ static void on_request(struct evhttp_request *request, UNUSED void *arg)
 {
     struct evbuffer *input = evhttp_request_get_input_buffer(request);
     struct str body = { (char *)evbuffer_pullup(input, -1), evbuffer_get_length(input) };
+    struct str deed = deed_for(body); /* First, so that a test that sees the request may go on. */
     record(request, body);
-    struct str deed = deed_for(body);
     struct evhttp_connection *connection = evhttp_request_get_connection(request);
     if (json_true(at(deed, "drop")))
         shutdown(bufferevent_getfd(evhttp_connection_get_bufferevent(connection)), SHUT_RDWR);
@@ -92,6 +99,7 @@ void start_app(void)
     add_env(fmt("APP=%s", bind_somewhere(fd)));
     ck_assert_int_eq(listen(fd, 64), 0);
     write_file("app.json", "[]");
+    app_answers("{}");
     if (fork() == 0) {
         prctl(PR_SET_PDEATHSIG, SIGKILL);
         signal(SIGPIPE, SIG_IGN);

@@ -13,6 +13,9 @@
 /* Before stage(). ${APP} in the config is then its URL. */
 void start_app(void);
 
+/* What it does with requests that are not tool calls, such as traces: an object as above. */
+void app_answers(const char *deed);
+
 /* [{"path","headers":{lower case},"body"}, ...], each body byte for byte. */
 struct str app_requests(void);
 

@@ -102,6 +102,7 @@ static void finish_unknown(struct turn *turn, struct call *call, const char *cau
 {
     AUTO_BUF content = { 0 };
     put_outcome_unknown(&content, cause);
+    json_put_string(&turn->unknown_at, NULL, call->tool ? call->tool->source : "");
     finish(turn, call, "unknown", buf_str(&content), true, took_ms);
     output_warning(turn, "outcome_unknown", "%s may or may not have run: %s", call->name, cause);
 }

@@ -123,6 +123,7 @@ struct turn {
     struct round round;
     struct map histories;
     struct call_history *newest_history;
+    struct buf unknown_at; /* See turn_unknown_at(). */
 
     struct output output;
 };

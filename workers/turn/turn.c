@@ -45,6 +45,7 @@ void turn_free(struct turn *turn)
     buf_free(&turn->container);
     buf_free(&turn->seen);
     buf_free(&turn->answer);
+    buf_free(&turn->unknown_at);
     free(turn->job.traceparent);
     free(turn->origin);
     free(turn);
@@ -129,4 +130,9 @@ const struct agent_config *turn_agent(const struct turn *turn)
 const char *turn_outcome(const struct turn *turn)
 {
     return turn->outcome;
+}
+
+struct str turn_unknown_at(const struct turn *turn)
+{
+    return buf_str(&turn->unknown_at);
 }

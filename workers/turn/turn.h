@@ -54,3 +54,7 @@ void turn_hand_over(struct turn *turn);
 
 const struct agent_config *turn_agent(const struct turn *turn);
 const char *turn_outcome(const struct turn *turn); /* For the log: a state or an error's code. */
+
+/* For metrics, as the elements of a JSON array: the source of each call that this owner of the turn
+ * gave up as outcome_unknown. */
+struct str turn_unknown_at(const struct turn *turn);

@@ -112,6 +112,8 @@ static void put_report(struct buf *report, const struct run *run, const char *ou
     json_put_int(report, "at", run->span.at);
     json_put_int(report, "ms", now_ms() - run->span.started);
     json_put_int(report, "waited_ms", run->waited_ms);
+    if (run->turn && turn_unknown_at(run->turn).n)
+        buf_addf(report, ",\"unknown_at\":[%.*s]", STR_ARG(turn_unknown_at(run->turn)));
     timeline_put_report(report, &run->timeline);
     json_close(report, '}');
 }

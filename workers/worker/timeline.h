@@ -6,7 +6,8 @@
  *            "tool" or "list"; a model's also has "first_token_ms" and "usage", the others
  *            "server". One that went wrong has "failed". While tracing, each has a "span" id.
  * A report:  {"id","agent","model","outcome","at","ms","waited_ms","spans"}, one for each time a
- *            worker held the turn. While tracing, also "trace", "span" and perhaps "parent". */
+ *            worker held the turn. While tracing, also "trace", "span" and perhaps "parent".
+ *            If there were calls of unknown outcome, "unknown_at" names the server of each. */
 #pragma once
 
 #include "common/store/batch.h"

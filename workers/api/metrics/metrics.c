@@ -114,11 +114,8 @@ static void take_errand(struct str span, bool is_listing)
     struct str server = decoded(&name, span, "server");
     struct str outcome = json_inside(json_get(span, "outcome"));
     family_count(&families[is_listing ? LISTINGS : TOOL_CALLS], server, outcome, 1);
-    if (is_listing)
-        return;
-    family_observe(&families[TOOL_TIME], server, number(span, "ms"));
-    if (str_is(outcome, "outcome_unknown"))
-        family_count(&families[UNKNOWN_OUTCOMES], server, NO_STR, 1);
+    if (!is_listing)
+        family_observe(&families[TOOL_TIME], server, number(span, "ms"));
 }
 
 void metrics_take_report(struct str report)
@@ -138,6 +135,10 @@ void metrics_take_report(struct str report)
         } else {
             take_errand(span.value, json_is(kind, "list"));
         }
+    }
+    JSON_EACH(server, json_get(report, "unknown_at")) {
+        AUTO_FREE char *text = json_strdup(server.value);
+        family_count(&families[UNKNOWN_OUTCOMES], str_of(text), NO_STR, 1);
     }
 }
 
