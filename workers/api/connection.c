@@ -13,6 +13,7 @@ enum {
     LONGEST_STRANGERS_BODY = 4096, /* No route that is open to strangers reads one. */
     SLACK = 64 * 1024,             /* For the framing of chunks, and the next request's start. */
     STRANGERS_PATIENCE_MS = 30000,
+    STALL_SECONDS = 5,  /* With the socket's buffers full, in a reply that lingers. */
     FAREWELL_MS = 5000, /* A client that is still sending reads no refusal until it has done. */
 };
 
@@ -196,7 +197,7 @@ void connection_linger(struct connection *connection)
     connection->lingering = true;
     bufferevent_getcb(connection->stream, NULL, &written, &ended, &http);
     bufferevent_setcb(connection->stream, NULL, written, ended, http);
-    bufferevent_set_timeouts(connection->stream, NULL, &(struct timeval){ IDLE_SECONDS, 0 });
+    bufferevent_set_timeouts(connection->stream, NULL, &(struct timeval){ STALL_SECONDS, 0 });
     bufferevent_enable(connection->stream, EV_READ);
 }
 

@@ -13,7 +13,7 @@ struct request *request_open(struct evhttp_request *http)
     struct evbuffer *input = evhttp_request_get_input_buffer(http);
     const char *bytes = (const char *)evbuffer_pullup(input, -1);
     request->http = http;
-    request->body = (struct str){ bytes ? bytes : "", evbuffer_get_length(input) };
+    request->body = str_without_bom((struct str){ bytes ? bytes : "", evbuffer_get_length(input) });
     request->trusted = bears_api_token(str_of(request_header(request, "Authorization")));
     connection_take(request);
     return request;

@@ -69,13 +69,20 @@ static bool fits(const char *pattern, const char *path, struct str params[MOST_P
     return !*pattern && !*path;
 }
 
-/* NULL if it holds a NUL. */
+static bool is_text(struct str rest)
+{
+    while (rest.n && *rest.p && utf8_length(rest))
+        rest = str_skip(rest, utf8_length(rest));
+    return rest.n == 0;
+}
+
+/* NULL unless it is UTF-8 without a NUL. To mend it could make two users one. */
 static char *decode(struct str encoded, bool plus_is_space)
 {
     size_t size;
     AUTO_FREE char *copy = str_dup(encoded);
     char *text = must(evhttp_uridecode(copy, plus_is_space, &size));
-    if (strlen(text) == size)
+    if (is_text((struct str){ text, size }))
         return text;
     free(text);
     return NULL;
@@ -102,7 +109,7 @@ static bool read_query(struct request *request, const struct route *route, struc
         *ARRAY_PUSH(request->query.items, request->query.count) = (struct pair){ name, value };
         if (!name || !value || request->query.count > MOST_NAMES)
             return err_set(err, ERR_PERMANENT, "invalid_request",
-                           "a query may have %d parameters, and no NUL", MOST_NAMES);
+                           "a query may have %d parameters, in UTF-8 without NUL", MOST_NAMES);
         if (route->query && !is_listed(route->query, name))
             return err_set(err, ERR_PERMANENT, "invalid_request",
                            "there is no query parameter \"%.80s\"; this route takes: %s", name,
@@ -119,7 +126,8 @@ static bool read_params(struct request *request, const struct str *params, struc
         const char *text = request->params[i] = decode(params[i], false);
         if (!text || strlen(text) > NAME_MAX_BYTES)
             return err_set(err, ERR_PERMANENT, "invalid_request",
-                           "a name in the path may have %d bytes, and no NUL", NAME_MAX_BYTES);
+                           "a name in the path may have %d bytes, in UTF-8 without NUL",
+                           NAME_MAX_BYTES);
     }
     return true;
 }

@@ -65,13 +65,15 @@ struct route {
 };
 
 /* Each one also goes into docs/openapi.json, which a test holds against these lines. */
-#define ROUTE(verb, pattern, handler, ...)                                                         \
-    static const struct route handler##_route;                                                     \
-    __attribute__((constructor)) static void add_##handler##_route(void)                           \
+#define ROUTE(...) ROUTE_ON_LINE(__LINE__, __VA_ARGS__)
+#define ROUTE_ON_LINE(line, ...) ROUTE_NUMBERED(line, __VA_ARGS__)
+#define ROUTE_NUMBERED(number, verb, pattern, handler, ...)                                        \
+    static const struct route route_##number;                                                      \
+    __attribute__((constructor)) static void add_route_##number(void)                              \
     {                                                                                              \
-        route_add(&handler##_route);                                                               \
+        route_add(&route_##number);                                                                \
     }                                                                                              \
-    static const struct route handler##_route = {                                                  \
+    static const struct route route_##number = {                                                   \
         .method = verb, .path = pattern, .handle = handler, __VA_ARGS__                            \
     }
 
@@ -82,9 +84,9 @@ void route_add(const struct route *route);
 enum { MOST_PARAMS = 2 };
 
 struct request {
-    char *params[MOST_PARAMS]; /* Decoded: 1 to NAME_MAX_BYTES of any text without a NUL. */
+    char *params[MOST_PARAMS]; /* Decoded: 1 to NAME_MAX_BYTES of UTF-8 without a NUL. */
     struct pairs query;        /* Decoded, also without NULs. */
-    struct str body;           /* Unchecked; not NUL-terminated. */
+    struct str body;           /* Unchecked, less any BOM; not NUL-terminated. */
     bool trusted;              /* It bears the API token. */
 
     struct evhttp_request *http;   /* The rest is the server's own. */
