@@ -117,6 +117,16 @@ TEST(a_host_without_redis_is_not_ready_and_can_still_be_scraped)
     await(call_api("GET", "/readyz").status == 200 && metric("redis_up") == 1);
 }
 
+TEST(a_host_whose_claims_are_refused_is_not_ready)
+{
+    stage_http(.config = SHORT_LEASE);
+    redis("SET " KEY ":paused no-longer-a-set");
+    await(call_api("GET", "/readyz").status == 503);
+    assert_contains(serve_log(), "Redis refused a claim");
+    redis("DEL " KEY ":paused");
+    await(call_api("GET", "/readyz").status == 200);
+}
+
 TEST(a_host_that_drains_is_not_ready_while_it_finishes)
 {
     stage_http();

@@ -14,7 +14,7 @@ struct host {
     struct store *store;
     int64_t started_at; /* Unix time. */
     int64_t replicas;   /* How many must confirm a call with side effects. */
-    bool draining, wrong_key;
+    bool draining, wrong_key, claim_refused;
 };
 
 extern struct host host;

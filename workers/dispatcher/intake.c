@@ -33,7 +33,8 @@ static void sweep_in(struct str due_ms)
 static void on_claimed(UNUSED void *arg, struct str json, const struct err *err)
 {
     claiming = false;
-    if (err && !err_is(err, "fenced"))
+    host.claim_refused = err && !err_is(err, "fenced");
+    if (host.claim_refused)
         LOG(LOG_ERROR, "Redis refused a claim", LOG_TEXT("code", err->code),
             LOG_TEXT("cause", err->message));
     JSON_EACH(claim, json_get(json, "turns"))

@@ -12,12 +12,13 @@ static bool beating;
 static int64_t sent_at, answered_at, reap_after, reap_until, host_count = 1;
 static void (*on_joined)(void);
 
-static void describe_host(struct buf *out, bool ready)
+static void describe_host(struct buf *out, bool in_touch)
 {
     struct pool_load load = pool_load();
     AUTO_FREE char *listen = api_child_address();
     json_open(out, NULL, '{');
-    json_put_bool(out, "ready", ready);
+    json_put_bool(out, "ready",
+                  in_touch && !host.draining && !host.wrong_key && !host.claim_refused);
     json_put_string(out, "id", host.id);
     json_put_string(out, "version", TURNQ_VERSION);
     json_put_int(out, "pid", getpid());
@@ -39,7 +40,7 @@ static void tell_api(void)
     AUTO_BUF about = { 0 };
     bool in_touch = lease_holds() &&
                     now_ms() - answered_at < host.config->timeouts.lease_ms * 3 / BEATS_PER_LEASE;
-    describe_host(&about, in_touch && !host.draining && !host.wrong_key);
+    describe_host(&about, in_touch);
     api_child_tell_health(buf_str(&about));
 }
 
@@ -88,7 +89,7 @@ void membership_announce(void)
     if (beating)
         return;
     AUTO_BUF about = { 0 };
-    describe_host(&about, !host.draining && !host.wrong_key);
+    describe_host(&about, true);
     beating = true;
     sent_at = now_ms();
     store_inspect(host.store, on_inspected, NULL);
