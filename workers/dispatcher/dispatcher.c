@@ -3,6 +3,7 @@
 
 #include <signal.h>
 #include <sodium.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 #include "common/confine.h"
@@ -16,6 +17,15 @@ struct host host;
 
 static enum { STARTING, SERVING, DRAINING, HANDING_OVER, RETIRING, LEAVING } stage;
 static struct timer deadline;
+static int64_t longest_call_ms; /* Under any config so far: a running turn keeps its own. */
+
+static void note_tool_limits(const struct config *config)
+{
+    for (size_t i = 0; i < config->server_count; i++)
+        longest_call_ms = MAX(longest_call_ms, config->servers[i].tool_ms);
+    for (size_t i = 0; i < config->app_tool_count; i++)
+        longest_call_ms = MAX(longest_call_ms, config->app_tools[i].tool_ms);
+}
 
 static void leave(void)
 {
@@ -49,8 +59,9 @@ static void stop_further(UNUSED void *arg)
             on_pool_emptied();
     } else if (stage == DRAINING) {
         stage = HANDING_OVER;
-        LOG(LOG_INFO, "handing over", LOG_NUMBER("running", pool_load().turns));
-        timer_set(&deadline, host.config->timeouts.tool_ms + GOODBYE_MS);
+        LOG(LOG_INFO, "handing over", LOG_NUMBER("running", pool_load().turns),
+            LOG_NUMBER("wait_ms", longest_call_ms + GOODBYE_MS));
+        timer_set(&deadline, longest_call_ms + GOODBYE_MS);
         pool_hand_over();
     } else if (stage == HANDING_OVER || stage == RETIRING) {
         leave();
@@ -102,6 +113,7 @@ static void reload(UNUSED void *arg)
     config_free(reloaded);
     reloaded = fresh;
     log_setup("dispatcher", (enum log_level)fresh->log_level);
+    note_tool_limits(fresh);
     pool_renew();
     api_child_replace();
     membership_announce();
@@ -165,6 +177,7 @@ static bool start(struct err *err)
     int64_t redis_uptime_ms;
     if (!check_config(config, err))
         return false;
+    note_tool_limits(config);
     confine_privileges();
     signal(SIGHUP, SIG_IGN);
     pool_start(on_pool_emptied);

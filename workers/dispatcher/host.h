@@ -48,6 +48,7 @@ void pool_take(struct str claim);
 void pool_stop_turn(const char *fence);
 bool pool_reconcile(struct str held); /* Did it hold any turn that Redis says it does not? */
 void pool_tick(void);                 /* Ten times a lease. */
+void pool_tell_busy(const char *kind);
 void pool_send_keys(void);
 void pool_erase(const char *folder);
 void pool_renew(void); /* No worker that there is now gets another turn. */

@@ -121,6 +121,8 @@ static void obey(struct str kind, struct str about)
         pool_stop_turn(text);
     else if (json_is(kind, "erase"))
         erasure_begin(text);
+    else if (json_is(kind, "gated"))
+        pool_tell_busy("gated");
     else if (json_is(kind, "drain"))
         dispatcher_drain();
 }

@@ -1,16 +1,19 @@
 /* workers/dispatcher/membership.c: the heartbeat. */
+#include <sys/param.h>
 #include <unistd.h>
 
 #include "common/lease.h"
 #include "common/version.h"
 #include "workers/dispatcher/host.h"
 
-enum { BEATS_PER_LEASE = 10 };
+enum { BEATS_PER_LEASE = 10, CONNECTIONS_BESIDE_WORKERS = 3 };
 
 static struct timer beat;
-static bool beating;
-static int64_t sent_at, answered_at, reap_after, reap_until, host_count = 1;
+static bool beating, changed_meanwhile;
+static int64_t sent_at, answered_at, reap_after, reap_until, max_clients, clients;
 static void (*on_joined)(void);
+
+static void send_heartbeat(void);
 
 static void describe_host(struct buf *out, bool in_touch)
 {
@@ -50,8 +53,18 @@ static void on_inspected(UNUSED void *arg, struct str redis, const struct err *e
         return;
     /* It stays set: replicas go missing exactly when this primary is about to be replaced. */
     host.replicas |= json_int(json_get(redis, "replicas"), 0) > 0;
-    /* A fifth of the connections stays free for producers, operators and a host that joins. */
-    pool_limit(json_int(json_get(redis, "max_clients"), 0) * 4 / 5 / host_count);
+    max_clients = json_int(json_get(redis, "max_clients"), 0);
+    clients = json_int(json_get(redis, "clients"), 0);
+}
+
+/* The hosts share four fifths of Redis's connections. Others may hold more than the rest, or a host
+ * more than its share, so until the next beat each takes only its part of what is free below nine
+ * tenths. */
+static void share_connections(int64_t hosts)
+{
+    int64_t share = max_clients * 4 / 5 / hosts - CONNECTIONS_BESIDE_WORKERS;
+    int64_t within_reach = pool_load().workers + (max_clients * 9 / 10 - clients) / hosts;
+    pool_limit(max_clients ? MIN(share, within_reach) : INT64_MAX);
 }
 
 static void on_heartbeat(UNUSED void *arg, struct str json, const struct err *err)
@@ -69,7 +82,7 @@ static void on_heartbeat(UNUSED void *arg, struct str json, const struct err *er
     answered_at = now;
     if (now >= reap_after)
         reap_until = json_int(json_get(json, "at"), 0);
-    host_count = json_int(json_get(json, "hosts"), 1);
+    share_connections(MAX(1, json_int(json_get(json, "hosts"), 1)));
     /* After a lapse, workers must first hear which turns they have lost. */
     if (!pool_reconcile(json_get(json, "held")) || lease_holds())
         lease_extend(sent_at + lease_ms);
@@ -81,9 +94,11 @@ static void on_heartbeat(UNUSED void *arg, struct str json, const struct err *er
     on_joined = NULL;
     intake_sweep();
     intake_nudge();
+    if (changed_meanwhile)
+        send_heartbeat();
 }
 
-void membership_announce(void)
+static void send_heartbeat(void)
 {
     tell_api();
     if (beating)
@@ -91,16 +106,23 @@ void membership_announce(void)
     AUTO_BUF about = { 0 };
     describe_host(&about, true);
     beating = true;
+    changed_meanwhile = false;
     sent_at = now_ms();
     store_inspect(host.store, on_inspected, NULL);
     store_heartbeat(host.store, host.config, host.id, buf_str(&about), on_heartbeat, NULL);
+}
+
+void membership_announce(void)
+{
+    changed_meanwhile = true;
+    send_heartbeat();
 }
 
 static void on_beat(UNUSED void *arg)
 {
     timer_set(&beat, host.config->timeouts.lease_ms / BEATS_PER_LEASE);
     pool_tick();
-    membership_announce();
+    send_heartbeat();
 }
 
 void membership_start(int64_t redis_uptime_ms, void (*joined)(void))
@@ -128,5 +150,6 @@ static void on_leave(UNUSED void *arg, struct str json, UNUSED const struct err 
 void membership_leave(void)
 {
     timer_free(&beat);
+    changed_meanwhile = false;
     store_leave(host.store, host.id, on_leave, NULL);
 }

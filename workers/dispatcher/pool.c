@@ -392,12 +392,18 @@ void pool_renew(void)
     buf_free(&eras);
 }
 
-void pool_hand_over(void)
+void pool_tell_busy(const char *kind)
 {
     struct worker *worker;
-    give_back(&unplaced, false);
     TAILQ_FOREACH(worker, &workers, link)
-        channel_send(worker->channel, "hand_over", NO_STR);
+        if (!TAILQ_EMPTY(&worker->turns))
+            channel_send(worker->channel, kind, NO_STR);
+}
+
+void pool_hand_over(void)
+{
+    give_back(&unplaced, false);
+    pool_tell_busy("hand_over");
     room_made();
 }
 

@@ -6,6 +6,7 @@
  *   keys       {"fence","keys"}: that turn's user has new keys
  *   stop       a fence: that claim has ended; drop its turn
  *   erase      a user's folder: let go of that user
+ *   gated      a gate has closed: ask leave before the next model call
  *   hand_over  give every turn back at its next safe point
  *   ping       answer with `alive`
  *   retire     say goodbye to the servers and exit

@@ -405,6 +405,13 @@ void run_stop(const char *fence)
         end_run(run, END_OTHERWISE, "stopped");
 }
 
+void runs_mind_gate(void)
+{
+    struct run *run;
+    LIST_FOREACH(run, &runs, link)
+        run->asking.gated = true;
+}
+
 void runs_hand_over(void)
 {
     struct run *run;

@@ -13,4 +13,5 @@ void runs_setup(const struct config *config, struct store *store, run_ended *end
 void run_start(struct str order); /* The body of a `run` message. */
 void run_take_keys(const char *fence, struct str keys);
 void run_stop(const char *fence); /* If there is such a run. */
+void runs_mind_gate(void);        /* Each asks leave before its next model call. */
 void runs_hand_over(void);

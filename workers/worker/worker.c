@@ -80,6 +80,8 @@ static void on_message(UNUSED void *arg, struct str kind, struct str body)
         run_stop(fence);
     } else if (str_is(kind, "hand_over")) {
         runs_hand_over();
+    } else if (str_is(kind, "gated")) {
+        runs_mind_gate();
     } else if (str_is(kind, "ping")) {
         channel_send(channel, "alive", NO_STR);
     } else if (str_is(kind, "retire")) {

@@ -110,6 +110,14 @@ local function gate_permit(name, tokens)
     return { granted = true, wait_ms = wait, closed = closed }
 end
 
+-- A turn hears of a gate with each write, but sends its next call without waiting for that. Only
+-- the operator's key has turns enough for this to matter.
+local function warn_hosts(name)
+    for _, host in ipairs(name:find(':gate:own/', 1, true) and {} or live_hosts()) do
+        notify(host, 'gated', '')
+    end
+end
+
 local function gate_fail(name, gate, report)
     local failures = (gate.failures or 0) + (report.first and 3 or 1)
     if gate.closed_until and not report.probe and report.cause ~= 'rate_limited' then
@@ -122,7 +130,9 @@ local function gate_fail(name, gate, report)
         local wait = obeyed and report.retry_after_ms or probe_gap(gate)
         local closed_until = math.max(gate.closed_until or 0, now() + wait)
         write_gate(name, closed_until, 'closed_until', closed_until)
-        call('ZADD', K .. ':gates', 'NX', now(), name)
+        if call('ZADD', K .. ':gates', 'NX', now(), name) == 1 then
+            warn_hosts(name)
+        end
     end
 end
 

@@ -2,6 +2,7 @@
 -- should be called again.
 
 local MOST_CRASHES = 3
+local AGENT_MEMORY_MS = 300000 -- Time enough to restart the only host that knows one.
 
 local function ms_until_due()
     local at = call('ZRANGE', K .. ':due', 0, 0, 'WITHSCORES')[2]
@@ -45,7 +46,8 @@ expose('claim', WRITES, 1, function(args)
         refuse('fenced', 'this host has no lease') -- Nobody would requeue what it took.
     end
     local wanted = math.min(claim.room, BATCH)
-    claim.room = math.max(0, math.min(wanted, claim.greedy and BATCH or fair_room(claim.host)))
+    local shares = not claim.greedy and call('EXISTS', K .. ':lanes') == 1
+    claim.room = math.max(0, math.min(wanted, shares and fair_room(claim.host) or BATCH))
     local ids, again, low_left = take_turns(claim)
     for i, id in ipairs(ids) do
         claimed[i] = cjson.encode(start(find_turn(id), claim.host))
@@ -99,7 +101,6 @@ expose('heartbeat', WRITES, 4, function(args)
     for i = 5, #args do
         call('ZADD', K .. ':agents', 'GT', lease_end, args[i])
     end
-    call('ZREMRANGEBYSCORE', K .. ':agents', '-inf', now())
     take_sample()
     return '{"at":' .. now() .. ',"hosts":' .. #live_hosts()
         .. ',"key":' .. quote(call('HGET', K, 'master_key')) .. '}'
@@ -149,6 +150,7 @@ local DUE_ACTIONS = {
 -- SEEN_AT: does what is due, and requeues the turns of a host whose lease had ended by that time.
 -- It is the caller's last heartbeat and not now, since Redis may have stalled this very call.
 expose('sweep', WRITES, 1, function(args)
+    call('ZREMRANGEBYSCORE', K .. ':agents', '-inf', args[1] - AGENT_MEMORY_MS)
     local dead = call('ZRANGE', K .. ':hosts', '-inf', args[1], 'BYSCORE', 'LIMIT', 0, 1)[1]
     if dead then
         retire_host(dead)

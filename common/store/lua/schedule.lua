@@ -137,13 +137,13 @@ local function take_from(claim, lane)
     return id
 end
 
--- The lanes that a host may serve, by priority. An agent that no live host knows is anyone's to
--- take, so that its turns fail and say so instead of waiting for ever.
+-- The lanes that a host may serve, by priority. An agent that no host has known lately is anyone's
+-- to take, so that its turns fail and say so instead of waiting for ever.
 local function open_lanes(claim)
     local lanes = { high = {}, normal = {}, low = {} }
     for _, lane in ipairs(claim.paused.all and {} or call('SMEMBERS', K .. ':lanes')) do
         local priority, version, agent = lane:match('^(%a+):(%d+):%d+:(.*)$')
-        local known = claim.agents[agent] or tonumber(call('ZSCORE', K .. ':agents', agent) or 0) < now()
+        local known = claim.agents[agent] or not call('ZSCORE', K .. ':agents', agent)
         if known and tonumber(version) <= claim.version and not claim.paused['agent:' .. agent] then
             table.insert(lanes[priority], lane)
         end
