@@ -1,6 +1,5 @@
 #include "cmd/cli.h"
 
-#include "common/log.h"
 #include "workers/tools/credentials.h"
 
 /* Long enough for a `turnq serve &` on the line before to bring up its Redis. */
@@ -26,6 +25,19 @@ bool cli_owner(const struct cli *cli, struct owner *owner)
     if (!owner->user || !*owner->user)
         cli_usage(cli, "--user is required");
     return owner->user && *owner->user;
+}
+
+bool cli_number(const struct cli *cli, const char *option, int64_t most, int64_t *number)
+{
+    const char *text = cli_value(cli, option);
+    char *end;
+    if (!text)
+        return true;
+    *number = strtoll(text, &end, 10);
+    if (!*end && *number >= 1 && *number <= most)
+        return true;
+    cli_usage(cli, "--%s must be a whole number from 1 to %s", option, amount(most));
+    return false;
 }
 
 struct store *cli_second_store(struct cli *cli)
@@ -82,33 +94,12 @@ bool cli_get_turn(struct cli *cli, const char *id)
     return cli_reply(cli).n > 0;
 }
 
-static void say_list(FILE *to, const char *format, va_list args)
-{
-    char *made = NULL;
-    int length = vasprintf(&made, format, args);
-    AUTO_FREE char *text = must(length < 0 ? NULL : made);
-    AUTO_BUF safe = { 0 };
-    add_printable(&safe, (struct str){ text, (size_t)length }, true);
-    if (to == stderr)
-        fflush(stdout);
-    if (safe.n)
-        fwrite(safe.p, 1, safe.n, to);
-}
-
-void say(FILE *to, const char *format, ...)
-{
-    va_list args;
-    va_start(args, format);
-    say_list(to, format, args);
-    va_end(args);
-}
-
 int cli_usage(const struct cli *cli, const char *format, ...)
 {
     va_list args;
     va_start(args, format);
     say(stderr, "turnq %s: ", cli->command->name);
-    say_list(stderr, format, args);
+    vsay(stderr, PLAIN, format, args);
     say(stderr, "\nTry: turnq %s --help\n", cli->command->name);
     va_end(args);
     return EXIT_USAGE;
@@ -123,38 +114,4 @@ int cli_fail(const struct cli *cli, const struct err *err)
         say(stderr, "No Redis is configured, so this needs `turnq serve` running with the same "
                     "state_dir.\n");
     return err_is(err, "config") ? EXIT_USAGE : EXIT_FAILED;
-}
-
-void say_json(struct str json)
-{
-    /* In JSON a raw line break is only spacing, and a raw control can stand only in a string. */
-    for (size_t i = 0; i < json.n; i++) {
-        unsigned char byte = (unsigned char)json.p[i];
-        if (byte == 0x7f)
-            fputs("\\u007f", stdout);
-        else if (byte == 0xc2 && i + 1 < json.n && (unsigned char)json.p[i + 1] < 0xa0)
-            printf("\\u%04x", (unsigned char)json.p[++i]);
-        else if (byte >= ' ')
-            putchar_unlocked(byte);
-    }
-    putchar('\n');
-}
-
-const char *shown(struct str value, size_t most)
-{
-    static struct buf results[8];
-    static size_t next;
-    struct buf *result = &results[next++ % COUNT(results)];
-    AUTO_BUF text = { 0 };
-    if (json_kind(value) == JSON_STRING)
-        json_decode(&text, value);
-    else
-        buf_add(&text, json_present(value) ? value : str_of("-"));
-    for (size_t i = 0; i < text.n; i++)
-        if (text.p[i] == '\n' || text.p[i] == '\r' || text.p[i] == '\t')
-            text.p[i] = ' ';
-    buf_set(result, NO_STR);
-    add_printable(result, str_head(buf_str(&text), most), false);
-    buf_adds(result, text.n > most ? "…" : "");
-    return result->p;
 }

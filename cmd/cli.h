@@ -1,19 +1,16 @@
-/* cmd/cli.h: what the subcommands share: their description, their arguments, the queue, and output.
- */
+/* cmd/cli.h: what the subcommands share: their description, their arguments and the queue. */
 #pragma once
 
-#include <stdio.h>
-
-#include "common/json.h"
+#include "cmd/output.h"
 #include "common/owner.h"
 #include "common/store/store.h"
 
 enum { EXIT_DONE, EXIT_FAILED, EXIT_USAGE };
-enum { MOST_OPTIONS = 14 };
+enum { MOST_OPTIONS = 14, ANY_NUMBER = INT32_MAX };
 
 struct cli_option {
     const char *name;
-    const char *value; /* What the help calls its value; NULL for a flag. */
+    const char *value; /* What the help calls its value, or its choices as a|b; NULL for a flag. */
     const char *help;
 };
 
@@ -32,14 +29,16 @@ struct cli_option {
 
 struct cli;
 
-enum command_group { GROUP_RUN, GROUP_USE, GROUP_OPERATE, GROUP_CREDENTIALS };
+enum command_group { GROUP_RUN, GROUP_USE, GROUP_OPERATE, GROUP_CREDENTIALS, GROUP_HELP };
 
 struct command {
     const char *name, *operands, *summary;
+    const char *details; /* A paragraph for the help and the man page, or NULL. */
     enum command_group group;
     const char *examples; /* Lines, each without the leading "turnq ". */
     int least_operands, most_operands;
     enum config_scope scope;
+    bool without_config; /* It runs with `config` NULL. */
     struct cli_option options[MOST_OPTIONS];
     int (*run)(struct cli *cli); /* Gives the exit code. */
 };
@@ -61,6 +60,7 @@ struct cli {
     const char *values[MOST_OPTIONS];
     char **operands;
     int operand_count;
+    const char *config_path; /* As given with -c, or NULL. */
     struct config *config;
     struct store_place *place;
     struct store *store;
@@ -70,6 +70,9 @@ struct cli {
 const char *cli_value(const struct cli *cli, const char *option); /* NULL if not given. */
 bool cli_flag(const struct cli *cli, const char *option);
 bool cli_owner(const struct cli *cli, struct owner *owner); /* Complains if there is no --user. */
+
+/* Leaves `number` alone if the option was not given. Complains unless it is from 1 to `most`. */
+bool cli_number(const struct cli *cli, const char *option, int64_t most, int64_t *number);
 
 struct store *cli_store(struct cli *cli);        /* Exits if the config names no usable Redis. */
 struct store *cli_second_store(struct cli *cli); /* For calls that block. The caller closes it. */
@@ -86,11 +89,3 @@ bool cli_get_turn(struct cli *cli, const char *id); /* Likewise; also fails if t
 /* These print on standard error and give the exit code. */
 PRINTF(2, 3) int cli_usage(const struct cli *cli, const char *format, ...);
 int cli_fail(const struct cli *cli, const struct err *err);
-
-/* Like fprintf, but no text in it can act on the terminal. */
-PRINTF(2, 3) void say(FILE *to, const char *format, ...);
-void say_json(struct str json); /* On one line of standard output. */
-
-/* The text of a JSON string, or any other value as it stands; "-" if there is none. It is on one
- * line, cut to `most` bytes, and valid for the next eight calls. */
-const char *shown(struct str value, size_t most);

@@ -24,7 +24,7 @@ void command_add(const struct command *command)
 
 enum { FIRST_OPTION = 256, KEEP_GOING = -1 };
 
-static int read_arguments(struct cli *cli, int argc, char **argv, const char **config_path)
+static int read_arguments(struct cli *cli, int argc, char **argv)
 {
     const struct command *command = cli->command;
     struct option options[MOST_OPTIONS + 2] = { { "config", required_argument, NULL, 'c' },
@@ -41,7 +41,7 @@ static int read_arguments(struct cli *cli, int argc, char **argv, const char **c
         if (found == '?')
             return cli_usage(cli, "there is no option %s", argv[optind - 1]);
         if (found == 'c')
-            *config_path = optarg;
+            cli->config_path = optarg;
         else
             cli->values[found - FIRST_OPTION] = optarg ? optarg : "";
     }
@@ -57,14 +57,15 @@ static int read_arguments(struct cli *cli, int argc, char **argv, const char **c
 static int run(const struct command *command, int argc, char **argv)
 {
     static struct cli cli;
-    const char *config_path = NULL;
     struct err err;
     cli.command = command;
-    int status = read_arguments(&cli, argc, argv, &config_path);
+    int status = read_arguments(&cli, argc, argv);
     if (status != KEEP_GOING)
         return status;
-    cli.config = config_load(config_path, command->scope, &err);
-    status = cli.config ? command->run(&cli) : cli_fail(&cli, &err);
+    if (!command->without_config &&
+        !(cli.config = config_load(cli.config_path, command->scope, &err)))
+        return cli_fail(&cli, &err);
+    status = command->run(&cli);
     store_close(cli.store);
     return fflush(stdout) == 0 && !ferror(stdout) ? status : EXIT_FAILED;
 }

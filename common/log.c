@@ -27,9 +27,14 @@ void add_printable(struct buf *out, struct str text, bool multiline)
         unsigned char first = (unsigned char)text.p[0];
         bool layout = multiline && (first == '\n' || first == '\t');
         bool c1_control = length == 2 && first == 0xc2 && (unsigned char)text.p[1] < 0xa0;
+        /* U+202A to U+202E and U+2066 to U+2069 would reorder the rest of the line. */
+        unsigned tail =
+            first == 0xe2 && length ? (text.p[1] & 0x3fU) << 6 | (text.p[2] & 0x3fU) : 0;
+        bool reorders =
+            !multiline && ((tail >= 0x2a && tail <= 0x2e) || (tail >= 0x66 && tail <= 0x69));
         if (multiline && first == '\r')
             continue;
-        if (length == 0 || c1_control || first == 0x7f || (first < ' ' && !layout))
+        if (length == 0 || c1_control || reorders || first == 0x7f || (first < ' ' && !layout))
             buf_adds(out, "\uFFFD");
         else
             buf_add(out, (struct str){ text.p, length });

@@ -6,6 +6,7 @@
 #include <libgen.h>
 #include <sodium.h>
 #include <stdio.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -83,6 +84,16 @@ char *state_redis_socket(const struct config *config)
 char *state_redis_password(const struct config *config, struct err *err)
 {
     return state_secret(config, "redis.password", err);
+}
+
+bool state_redis_is_held(const struct config *config)
+{
+    AUTO_FREE char *path = xprintf("%s/redis.lock", config->state_dir);
+    int lock = open(path, O_RDONLY | O_CLOEXEC);
+    bool held = lock >= 0 && flock(lock, LOCK_SH | LOCK_NB) != 0;
+    if (lock >= 0)
+        close(lock);
+    return held;
 }
 
 char *state_redis_url(const struct config *config, struct err *err)

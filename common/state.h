@@ -16,5 +16,8 @@ bool state_replace(const struct config *config, const char *name, struct str byt
 char *state_redis_socket(const struct config *config);
 char *state_redis_password(const struct config *config, struct err *err);
 
+/* Is a `turnq serve` running the private Redis now? */
+bool state_redis_is_held(const struct config *config);
+
 /* The URL of the configured Redis, or else of the private one. The caller frees it. */
 char *state_redis_url(const struct config *config, struct err *err);

@@ -14,6 +14,23 @@ struct redis_call *store_list(struct store *store, struct str filter, store_done
     return call_function(store, "list", WORDS(filter), done, arg);
 }
 
+struct redis_call *store_summary(struct store *store, const char *id, store_done *done, void *arg)
+{
+    return call_function(store, "summary", WORDS(str_of(id)), done, arg);
+}
+
+struct redis_call *store_cancel_if(struct store *store, const char *id, const char *state,
+                                   store_done *done, void *arg)
+{
+    return call_function(store, "cancel_if", WORDS(str_of(id), str_of(state)), done, arg);
+}
+
+struct redis_call *store_chats(struct store *store, struct owner owner, store_done *done, void *arg)
+{
+    return call_function(store, "chats", WORDS(str_of(owner.tenant), str_of(owner.user)), done,
+                         arg);
+}
+
 struct redis_call *store_timeline(struct store *store, const char *id, store_done *done, void *arg)
 {
     return call_function(store, "timeline", WORDS(str_of(id)), done, arg);

@@ -13,6 +13,15 @@ struct redis_call *store_stats(struct store *store, int64_t samples, store_done 
  */
 struct redis_call *store_list(struct store *store, struct str filter, store_done *done, void *arg);
 
+/* Gives a turn as a list has it, with what holds it if it is queued; NO_STR if there is none. */
+struct redis_call *store_summary(struct store *store, const char *id, store_done *done, void *arg);
+
+/* As store_cancel(), unless the turn has left `state`. */
+struct redis_call *store_cancel_if(struct store *store, const char *id, const char *state,
+                                   store_done *done, void *arg);
+
+struct redis_call *store_chats(struct store *store, struct owner owner, store_done *done,
+                               void *arg);
 struct redis_call *store_timeline(struct store *store, const char *id, store_done *done, void *arg);
 struct redis_call *store_usage(struct store *store, int64_t days, store_done *done, void *arg);
 

@@ -69,13 +69,19 @@ local function split_name(name)
     return who
 end
 
+local last_tick = 0
+
 -- Microseconds, and different each time it is asked, so that it can also order things.
 local function tick()
     if not clock_us then
         local time = call('TIME')
         clock_us = time[1] * 1000000 + time[2]
+        if last_tick > clock_us and last_tick < clock_us + 1000000 then
+            clock_us = last_tick -- From Redis 7.2 on, TIME stands still within a MULTI.
+        end
     end
     clock_us = clock_us + 1
+    last_tick = clock_us
     return clock_us
 end
 

@@ -15,6 +15,7 @@ local function holds_json()
         local whom = name == 'all' and '' or agent and optional('agent', quote(agent)) or holder_json(name)
         holds[#holds + 1] = '{"reason":"paused"' .. whom .. '}'
     end
+    table.sort(holds)
     local gates = call('ZRANGE', K .. ':gates', 0, 99, 'WITHSCORES')
     for i = 1, #gates, 2 do
         local holder = gates[i]:sub(#K + 1):match('^:gate:own/(.+)$')
@@ -24,14 +25,68 @@ local function holds_json()
     return '[' .. table.concat(holds, ',') .. ']'
 end
 
--- [SAMPLES]: how many of the latest to add.
+local function is_capped(holder, cap)
+    return cap and cap > 0 and tonumber(call('HGET', K .. ':running', holder) or 0) >= cap
+end
+
+local function first_paused(turn)
+    local scopes = { 'queue', 'agent', 'tenant', 'user' }
+    local names = { 'all', 'agent:' .. turn.agent, part(turn.tenant), user_name(turn) }
+    for i, paused in ipairs(call('SMISMEMBER', K .. ':paused', unpack(names))) do
+        if paused == 1 then
+            return scopes[i]
+        end
+    end
+end
+
+-- What keeps this queued turn from starting, beyond the hosts' room and the provider's gate:
+-- {"reason":"paused"|"capped","scope"}, {"reason":"delayed","until"} or {"reason":"behind","turn"}.
+local function hold_json(id, turn)
+    local due = tonumber(call('ZSCORE', K .. ':waiting', id) or 0)
+    local first = turn.chat and call('LINDEX', key('line', chat_name(turn)), 0)
+    local paused = turn.paused and 'turn' or first_paused(turn)
+    local capped = is_capped(user_name(turn), settings().user_turns) and 'user'
+        or turn.tenant ~= '' and is_capped(part(turn.tenant), settings().tenant_turns) and 'tenant'
+    return paused and '{"reason":"paused","scope":"' .. paused .. '"}'
+        or due > now() and '{"reason":"delayed","until":' .. due .. '}'
+        or first and first ~= id and '{"reason":"behind","turn":' .. quote(first) .. '}'
+        or capped and '{"reason":"capped","scope":"' .. capped .. '"}'
+end
+
+local ROW_FIELDS = { 'state', 'tenant', 'user', 'chat', 'agent', 'priority', 'error', 'born',
+    'created_at', 'started_at', 'finished_at', 'attempts', 'paused', 'host' }
+
+local function row_json(id, row)
+    local queued = row.state == 'queued'
+    return table.concat {
+        '{"id":', quote(id), ',"state":"', row.state, '","tenant":', quote(row.tenant ~= '' and row.tenant),
+        ',"user":', quote(row.user), ',"chat":', quote(row.chat), ',"agent":', quote(row.agent),
+        ',"priority":"', row.priority, '","error":', row.error or 'null', ',"attempts":', row.attempts or 0,
+        optional('host', row.host and quote(row.host)), optional('paused', queued and row.paused and 'true'),
+        optional('hold', queued and hold_json(id, row)),
+        ',"created_at":', row.created_at, ',"started_at":', row.started_at or 'null',
+        ',"finished_at":', row.finished_at or 'null', '}',
+    }
+end
+
+-- ID: gives the turn as a list has it, or nil.
+expose('summary', READS, 1, function(args)
+    local row = read_fields(key('turn', args[1]), ROW_FIELDS)
+    return row.state and row_json(args[1], row) or false
+end)
+
+-- [SAMPLES]: how many of the latest to add. `load` is what runs or is due, for an autoscaler.
 expose('stats', READS, 0, function(args)
-    local hosts, wanted = {}, math.floor(tonumber(args[1]) or 0)
-    for i, host in ipairs(live_hosts()) do
+    local hosts, wanted = live_hosts(), math.floor(tonumber(args[1]) or 0)
+    table.sort(hosts)
+    for i, host in ipairs(hosts) do
         hosts[i] = call('GET', key('host', host))
     end
     local samples = wanted > 0 and call('LRANGE', K .. ':samples', -math.min(wanted, SAMPLES), -1)
-    return '{' .. counts_json() .. ',"delayed":' .. call('ZCOUNT', K .. ':waiting', now() + 1, '+inf')
+    local due = call('ZCOUNT', K .. ':waiting', '-inf', now())
+    return '{' .. counts_json() .. ',"delayed":' .. call('ZCARD', K .. ':waiting') - due
+        .. ',"load":' .. due + call('ZCARD', state_index('running'))
+        .. optional('oldest_queued', due > 0 and quote(first_of(K .. ':waiting')))
         .. ',"holds":' .. holds_json() .. ',"hosts":[' .. table.concat(hosts, ',') .. ']'
         .. optional('samples', samples and '[' .. table.concat(samples, ',') .. ']') .. '}'
 end)
@@ -69,9 +124,6 @@ local function smallest_index(filter)
     return smallest
 end
 
-local ROW_FIELDS = { 'state', 'tenant', 'user', 'chat', 'agent', 'priority', 'error', 'born',
-    'created_at', 'started_at', 'finished_at', 'attempts', 'paused', 'host' }
-
 local function fits(row, filter)
     for _, field in ipairs { 'state', 'tenant', 'user', 'chat', 'agent' } do
         if filter[field] and filter[field] ~= row[field] then
@@ -79,17 +131,6 @@ local function fits(row, filter)
         end
     end
     return not filter.error_code or filter.error_code == error_code(row.error)
-end
-
-local function row_json(id, row)
-    return table.concat {
-        '{"id":', quote(id), ',"state":"', row.state, '","tenant":', quote(row.tenant ~= '' and row.tenant),
-        ',"user":', quote(row.user), ',"chat":', quote(row.chat), ',"agent":', quote(row.agent),
-        ',"priority":"', row.priority, '","error":', row.error or 'null', ',"attempts":', row.attempts or 0,
-        optional('host', row.host and quote(row.host)), optional('paused', row.paused and 'true'),
-        ',"created_at":', row.created_at, ',"started_at":', row.started_at or 'null',
-        ',"finished_at":', row.finished_at or 'null', '}',
-    }
 end
 
 -- FILTER: gives {turns,cursor}, newest first. Go on while there is a cursor, also after a short page.
@@ -129,6 +170,28 @@ expose('usage', READS, 1, function(args)
     return '{"days":[' .. table.concat(days, ',') .. ']}'
 end)
 
+local MOST_CHATS = 1000
+
+-- TENANT USER: gives {"count","chats":[{"chat","turns"}]}, with at most MOST_CHATS of them.
+expose('chats', READS, 2, function(args)
+    local user = user_name { tenant = args[1], user = args[2] }
+    local chats = call('SRANDMEMBER', key('chats', user), MOST_CHATS)
+    table.sort(chats)
+    for i, chat in ipairs(chats) do
+        chats[i] = '{"chat":' .. quote(chat) .. ',"turns":' .. call('LLEN', key('history', user .. chat)) .. '}'
+    end
+    return '{"count":' .. call('SCARD', key('chats', user)) .. ',"chats":[' .. table.concat(chats, ',') .. ']}'
+end)
+
+-- ID STATE: for a turn that was picked by its state some time ago.
+expose('cancel_if', WRITES, 2, function(args)
+    local turn = need_turn(args[1])
+    if turn.state == args[2] and not ENDED[turn.state] then
+        stop(turn, 'cancelled')
+    end
+    return brief_json(turn)
+end)
+
 local function pause_turn(turn, paused)
     if turn.state ~= 'queued' then
         refuse('conflict', 'only a queued turn can be paused or resumed; this one is ' .. turn.state)
@@ -152,8 +215,10 @@ local WHOM_RULES = { id = name_rule, tenant = name_rule, user = name_rule, agent
 expose('pause', WRITES, 2, function(args)
     local paused, whom = args[1] == '1', decode_checked(args[2], 'invalid_filter', 'filter', WHOM_RULES, {})
     if whom.id then
-        pause_turn(need_turn(whom.id), paused)
-        return '{"changed":true}'
+        local turn = need_turn(whom.id)
+        local changed = paused ~= (turn.paused ~= nil)
+        pause_turn(turn, paused)
+        return '{"changed":' .. tostring(changed) .. '}'
     elseif whom.agent and (whom.tenant or whom.user) then
         refuse('invalid_filter', 'agent: cannot go with a tenant or a user')
     end

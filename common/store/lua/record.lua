@@ -114,7 +114,7 @@ local function turn_json(turn, messages)
         optional('answers', public.answers and '[' .. public.answers .. ']'),
         ',"error":', public.error or 'null', ',"attempts":', public.attempts or 0,
         optional('retry_of', public.retry_of and quote(public.retry_of)),
-        optional('paused', turn.paused and 'true'),
+        optional('paused', turn.state == 'queued' and turn.paused and 'true'),
         ',"priority":"', turn.priority, '","metadata":', public.metadata or '{}',
         ',"created_at":', turn.created_at, ',"started_at":', turn.started_at or 'null',
         ',"finished_at":', public.finished_at or 'null', '}',
