@@ -28,6 +28,19 @@ void budget_read_spent(struct turn *turn, struct str spent)
     turn->tenant_spent = json_int(json_get(spent, "tenant"), turn->tenant_spent);
 }
 
+static bool has_daily_budget(const struct turn *turn)
+{
+    return turn->config->limits.user_daily_tokens || turn->config->limits.tenant_daily_tokens;
+}
+
+/* While tools ran, other turns may have spent the rest. Spending nothing reads the sums. */
+void budget_reread_spent(struct turn *turn)
+{
+    turn->rereading_spent = has_daily_budget(turn);
+    if (turn->rereading_spent)
+        batch_spend(output_now(turn), 0);
+}
+
 void turn_counted(struct turn *turn, const struct usage *so_far, int64_t now)
 {
     int64_t more = total(so_far) - total(&turn->call_usage);
@@ -43,7 +56,7 @@ void turn_counted(struct turn *turn, const struct usage *so_far, int64_t now)
     usage_put(&usage, NULL, &turn->usage);
     struct batch *batch = output_by(turn, now + USAGE_DELAY_MS);
     batch_set(batch, "usage", buf_str(&usage));
-    if (turn->config->limits.user_daily_tokens || turn->config->limits.tenant_daily_tokens) {
+    if (has_daily_budget(turn)) {
         batch_spend(batch, more);
         turn->unsaved_spend += more;
     }

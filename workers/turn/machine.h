@@ -119,6 +119,7 @@ struct turn {
     struct buf seen, answer; /* Escaped: all the replies' text, and that since the last round. */
     struct usage usage, call_usage;
     int64_t user_spent, tenant_spent, unsaved_spend, saving_spend;
+    bool rereading_spent; /* The next model call waits for it. */
 
     struct round round;
     struct map histories;
@@ -163,6 +164,7 @@ bool model_next(struct turn *turn, int64_t now, struct turn_action *action);
 /* budget.c */
 void budget_read_usage(struct turn *turn, struct str stored);
 void budget_read_spent(struct turn *turn, struct str spent);
+void budget_reread_spent(struct turn *turn);
 bool budget_allows_call(const struct turn *turn, struct err *err);
 
 /* recovery.c */

@@ -13,7 +13,7 @@ static bool is_last_call(const struct turn *turn)
 bool model_next(struct turn *turn, int64_t now, struct turn_action *action)
 {
     struct err err;
-    if (now < turn->retry_at)
+    if (now < turn->retry_at || turn->rereading_spent)
         return false;
     if (!budget_allows_call(turn, &err)) {
         turn_fail(turn, &err);

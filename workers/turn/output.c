@@ -148,6 +148,8 @@ void turn_saved(struct turn *turn, bool replicated, struct str spent)
     turn->output.is_saving = false;
     turn->unsaved_spend -= turn->saving_spend;
     budget_read_spent(turn, spent);
+    if (turn->output.due == INT64_MAX) /* Nothing is left to write. */
+        turn->rereading_spent = false;
     if (turn->phase == PHASE_ROUND)
         round_saved(turn, replicated);
 }

@@ -118,6 +118,7 @@ static void finish_round(struct turn *turn)
     json_close(&message, '}');
     journal_write(turn, "message", buf_str(&message));
     output_event(turn, "tool_results", buf_str(&data));
+    budget_reread_spent(turn);
 }
 
 static void look_over(struct turn *turn)

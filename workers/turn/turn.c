@@ -116,7 +116,8 @@ struct turn_action turn_next(struct turn *turn, int64_t now)
         action.wake_at = INT64_MAX;
         return action;
     }
-    action.wake_at = turn->phase == PHASE_MODEL_DUE ? turn->retry_at : turn->deadline;
+    bool pausing = turn->phase == PHASE_MODEL_DUE && !turn->rereading_spent;
+    action.wake_at = pausing ? turn->retry_at : turn->deadline;
     if (output_wake_at(turn) < action.wake_at)
         action.wake_at = output_wake_at(turn);
     return action;
