@@ -37,6 +37,7 @@ static void on_loaded(void *room, redisReply *const *replies, const struct err *
         .notes = redis_text(part[7]),
         .spent = redis_text(part[8]),
         .gated = part[9]->integer == 1,
+        .replaces = part[10]->str,
     };
     turn.journal = texts_of(part[4], &turn.records);
     if (loading->with_history)

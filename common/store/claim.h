@@ -15,11 +15,12 @@ struct claim {
 
 struct stored_turn {
     struct str job;
-    const char *origin; /* The first turn in its line of retries; else itself. */
-    const char *agent;  /* Its chat's, if that is fixed already. */
-    struct str usage;   /* Of earlier attempts, or NO_STR. */
-    struct str spent;   /* {"user","tenant"}: their tokens today. */
-    bool gated;         /* Its model calls need store_permit(). */
+    const char *origin;   /* The first turn in its line of retries; else itself. */
+    const char *agent;    /* Its chat's, if that is fixed already. */
+    const char *replaces; /* The turn before which the history is to be cut, or NULL. */
+    struct str usage;     /* Of earlier attempts, or NO_STR. */
+    struct str spent;     /* {"user","tenant"}: their tokens today. */
+    bool gated;           /* Its model calls need store_permit(). */
     struct str *journal;
     size_t records;
 

@@ -68,11 +68,10 @@ static void import_turns(struct turn *turn, struct str turns)
 }
 
 /* The first owner's part: all of the job is checked before any of it changes the chat. */
-static bool begin(struct turn *turn, struct str job, struct err *err)
+static bool begin(struct turn *turn, struct str job, const char *replaces, struct err *err)
 {
     struct chat *chat = turn->chat;
     struct str history = json_get(job, "history");
-    AUTO_FREE char *replaces = json_strdup(json_get(job, "replaces"));
     AUTO_BUF message = { 0 };
     AUTO_BUF imported = { 0 };
     size_t keep = 0;
@@ -139,5 +138,6 @@ bool open_turn(struct turn *turn, const struct stored_turn *stored, struct err *
         return false;
     turn->follows_rejection = turn->chat->last_rejected;
     batch_set(output_now(turn), "model", str_of(turn->agent->model));
-    return stored->records ? resume(turn, stored, job, err) : begin(turn, job, err);
+    return stored->records ? resume(turn, stored, job, err)
+                           : begin(turn, job, stored->replaces, err);
 }

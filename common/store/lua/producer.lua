@@ -53,7 +53,7 @@ expose('enqueue', ADDS_WORK, 1, function(args)
         check_chat(job, turn)
     end
     local due = now() + (job.delay_ms or 0)
-    create_turn(turn, due, { job = text, on_busy = job.on_busy,
+    create_turn(turn, due, { job = text, on_busy = job.on_busy, replaces = job.replaces,
         metadata = job.metadata and cjson.encode(job.metadata) })
     if due > now() then
         schedule('start', turn.id, due)
@@ -132,7 +132,7 @@ expose('retry', ADDS_WORK, 1, function(args)
     check_retry(old)
     turn = { id = id, tenant = old.tenant, user = old.user, chat = old.chat, agent = old.agent,
         priority = old.priority, order = old.order, origin = old.origin or old.id }
-    local fields = read_fields(key('turn', old.id), { 'job', 'metadata', 'answers', 'catalog', 'notes' })
+    local fields = read_fields(key('turn', old.id), { 'job', 'replaces', 'metadata', 'answers', 'catalog', 'notes' })
     fields.retry_of = old.id
     create_turn(turn, now(), fields)
     copy_journal(old, turn)

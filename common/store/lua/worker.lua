@@ -11,16 +11,37 @@ local function chat_hash(turn)
     return turn.chat and key('chat', chat_name(turn)) or key('turn', turn.id)
 end
 
+-- Where `turn`, in replacing `id`, cuts the history: before that turn, or if it ended with nothing
+-- written, before the one that it was itself to replace or the next that wrote. False for nowhere.
+local function cut_point(turn, id)
+    local old = id and turn.chat and find_turn(id)
+    if not (old and old.chat) or chat_name(old) ~= chat_name(turn)
+        or tonumber(old.born) >= tonumber(turn.born) or call('EXISTS', key('journal', id)) == 1 then
+        return id
+    end
+    local earlier = call('HGET', key('turn', id), 'replaces')
+    if earlier then
+        return cut_point(turn, earlier)
+    end
+    for _, later in ipairs(call('ZRANGE', key('by', 'chat:' .. chat_name(turn)), old.born,
+        '(' .. turn.born, 'BYSCORE', 'LIMIT', 0, BATCH)) do
+        if call('EXISTS', key('journal', later)) == 1 then
+            return later
+        end
+    end
+    return false
+end
+
 -- ID FENCE REVISION GATE. The chat's catalog and notes are left out if the worker has that revision.
 expose('load', READS, 4, function(args)
     local turn = find_turn(args[1]) or {}
     check_fence(args[2], turn.fence)
-    local fields = call('HMGET', key('turn', turn.id), 'job', 'usage')
+    local fields = call('HMGET', key('turn', turn.id), 'job', 'usage', 'replaces')
     local kept = call('HGET', chat_hash(turn), 'revision') == args[3]
     local chat = kept and { false, false } or call('HMGET', chat_hash(turn), 'catalog', 'notes')
     return { fields[1], turn.origin or turn.id, fields[2], turn.agent,
         call('LRANGE', key('journal', turn.id), 0, -1), kept and 1 or 0, chat[1], chat[2],
-        spent_json(turn), call('EXISTS', gate_of(args[4], '')) }
+        spent_json(turn), call('EXISTS', gate_of(args[4], '')), cut_point(turn, fields[3]) }
 end)
 
 -- Gives the turn, having made every worker's copy of its chat stale.
