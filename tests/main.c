@@ -9,6 +9,7 @@
 #include <ftw.h>
 #include <glob.h>
 #include <signal.h>
+#include <sodium.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/prctl.h>
@@ -142,6 +143,8 @@ void test_register(const TTest *test, int count)
 
 int main(void)
 {
+    if (sodium_init() < 0)
+        return EXIT_FAILURE;
     prctl(PR_SET_CHILD_SUBREAPER, 1);
     SRunner *runner = srunner_create(suite);
     srunner_run_all(runner, CK_ENV);

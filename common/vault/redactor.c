@@ -8,51 +8,72 @@
 enum {
     SHORTEST = 4, /* Anything shorter would be found all over ordinary text. */
     MOST_KNOWN = 1024,
+    SPARE_BYTES = 1024,
 };
 
 struct known_secret {
-    char *text;
-    size_t size;
-    size_t plain; /* The length of its start that no encoder would touch. */
+    struct str text; /* In the arena. */
+    size_t plain;    /* The length of its start that no encoder would touch. */
 };
 
-static void forget(struct known_secret *secret)
+static struct str store_text(struct redactor *redactor, struct str text)
 {
-    sodium_memzero(secret->text, secret->size);
-    free(secret->text);
+    struct str stored = { memcpy(redactor->next, text.p, text.n), text.n };
+    redactor->next += text.n;
+    redactor->room -= text.n;
+    return stored;
+}
+
+/* Moves those still known to a new arena, since guarded memory costs several pages a piece. */
+static void make_room(struct redactor *redactor, size_t more)
+{
+    size_t needed = more;
+    for (size_t i = 0; i < redactor->count; i++)
+        needed += redactor->secrets[i].text.n;
+    char *old = redactor->arena;
+    redactor->room = 2 * needed + SPARE_BYTES;
+    redactor->arena = redactor->next = must(sodium_malloc(redactor->room));
+    for (size_t i = 0; i < redactor->count; i++)
+        redactor->secrets[i].text = store_text(redactor, redactor->secrets[i].text);
+    sodium_free(old);
+}
+
+static struct known_secret take_out(struct redactor *redactor, size_t at)
+{
+    struct known_secret *all = redactor->secrets, taken = all[at];
+    memmove(&all[at], &all[at + 1], (--redactor->count - at) * sizeof *all);
+    return taken;
 }
 
 void redactor_add(struct redactor *redactor, struct str secret)
 {
-    struct known_secret *all = redactor->secrets, added = { .size = secret.n };
-    size_t at = redactor->count;
     if (secret.n < SHORTEST)
         return;
-    while (at > 0 && !str_eq((struct str){ all[at - 1].text, all[at - 1].size }, secret))
-        at--;
-    if (at > 0) {
-        added = all[--at];
-    } else {
-        added.text = str_dup(secret);
-        while (added.plain < secret.n && (isalnum((unsigned char)secret.p[added.plain]) ||
-                                          strchr("_-.", secret.p[added.plain])))
-            added.plain++;
-        if (redactor->count < MOST_KNOWN) {
-            *ARRAY_PUSH(redactor->secrets, redactor->count) = added;
+    for (size_t at = redactor->count; at > 0; at--) {
+        if (str_eq(redactor->secrets[at - 1].text, secret)) {
+            struct known_secret used = take_out(redactor, at - 1);
+            redactor->secrets[redactor->count++] = used;
             return;
         }
-        forget(&all[0]);
     }
-    memmove(&all[at], &all[at + 1], (redactor->count - at - 1) * sizeof *all);
-    all[redactor->count - 1] = added;
+    if (redactor->count == MOST_KNOWN) {
+        struct str oldest = take_out(redactor, 0).text;
+        sodium_memzero((char *)oldest.p, oldest.n);
+    }
+    if (secret.n > redactor->room)
+        make_room(redactor, secret.n);
+    struct known_secret added = { store_text(redactor, secret), 0 };
+    while (added.plain < secret.n &&
+           (isalnum((unsigned char)secret.p[added.plain]) || strchr("_-.", secret.p[added.plain])))
+        added.plain++;
+    *ARRAY_PUSH(redactor->secrets, redactor->count) = added;
 }
 
 void redactor_clear(struct redactor *redactor)
 {
-    while (redactor->count)
-        forget(&redactor->secrets[--redactor->count]);
+    sodium_free(redactor->arena);
     free(redactor->secrets);
-    redactor->secrets = NULL;
+    *redactor = (struct redactor){ 0 };
 }
 
 static size_t backslashes(struct str text)
@@ -132,9 +153,8 @@ static void replace(struct buf *out, struct str value, const struct known_secret
 {
     const char *copied = value.p, *end = value.p + value.n;
     for (const char *at = value.p;
-         at < end && (at = memmem(at, (size_t)(end - at), secret->text, secret->plain));) {
-        size_t length = match((struct str){ at, (size_t)(end - at) },
-                              (struct str){ secret->text, secret->size });
+         at < end && (at = memmem(at, (size_t)(end - at), secret->text.p, secret->plain));) {
+        size_t length = match((struct str){ at, (size_t)(end - at) }, secret->text);
         if (length && !is_escaped(copied, at)) {
             buf_add(out, (struct str){ copied, (size_t)(at - copied) });
             buf_adds(out, "[redacted]");
@@ -147,17 +167,30 @@ static void replace(struct buf *out, struct str value, const struct known_secret
         buf_add(out, (struct str){ copied, (size_t)(end - copied) });
 }
 
+static int longest_first(const void *a, const void *b)
+{
+    size_t first = ((const struct known_secret *)a)->text.n;
+    size_t second = ((const struct known_secret *)b)->text.n;
+    return (first < second) - (first > second);
+}
+
+/* Longest first, or a secret that holds another would be left half readable. */
 static bool replace_all(const struct redactor *redactor, struct str value, struct buf *out)
 {
-    bool any = false;
-    for (size_t i = redactor->count; i > 0; i--) {
+    AUTO_FREE struct known_secret *suspects = NULL;
+    size_t count = 0;
+    for (size_t i = 0; i < redactor->count; i++)
+        if (memmem(value.p, value.n, redactor->secrets[i].text.p, redactor->secrets[i].plain))
+            *ARRAY_PUSH(suspects, count) = redactor->secrets[i];
+    if (count > 1)
+        qsort(suspects, count, sizeof *suspects, longest_first);
+    for (size_t i = 0; i < count; i++) {
         struct buf clean = { 0 };
-        replace(&clean, any ? buf_str(out) : value, &redactor->secrets[i - 1]);
+        replace(&clean, out->n ? buf_str(out) : value, &suspects[i]);
         if (clean.n)
             buf_move(out, &clean);
-        any |= out->n > 0;
     }
-    return any;
+    return out->n > 0;
 }
 
 /* Value by value, for when a secret stood outside a string, as a PIN might. */

@@ -3,15 +3,17 @@
 
 #include "common/text.h"
 
-/* Zeroed, it knows none. It keeps them wiped-on-free, and forgets the longest unused past 1,024. */
+/* Zeroed, it knows none. Past 1,024 it forgets the one that was added longest ago. */
 struct redactor {
     struct known_secret *secrets;
     size_t count;
+    char *arena, *next; /* Guarded memory for their bytes. */
+    size_t room;        /* After `next`. */
 };
 
 void redactor_add(struct redactor *redactor, struct str secret);
 void redactor_clear(struct redactor *redactor);
 
-/* Gives the checked JSON `value` with "[redacted]" for each secret, however it is escaped or
- * percent-encoded. That is `value` itself, or else a copy made in `spare`. */
+/* Gives the checked JSON `value` with "[redacted]" for each secret, also where an encoder has
+ * escaped or percent-encoded it. That is `value` itself, or else a copy made in `spare`. */
 struct str redactor_apply(const struct redactor *redactor, struct str value, struct buf *spare);

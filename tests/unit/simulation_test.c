@@ -1,6 +1,5 @@
 /* tests/unit/simulation_test.c: random chats played against the turn machine, as a worker would,
  * with a fault at each of their writes in turn. sim.h has the world, and most of the checks. */
-#include <sodium.h>
 
 #include "tests/unit/sim.h"
 
@@ -281,7 +280,6 @@ static void configure(void)
     struct err err;
     for (char *quote = json; (quote = strchr(quote, '\''));)
         *quote = '"';
-    ck_assert_int_ge(sodium_init(), 0);
     config = config_parse(str_of(json), &err);
     ck_assert_msg(config, "%s", err.message);
 }

@@ -8,6 +8,9 @@
 /* Past either, the chat that has been idle longest goes. */
 enum { MOST_IDLE_CHATS = 2000, MOST_IDLE_BYTES = 64 * 1024 * 1024 };
 
+/* A user's guarded memory takes a dozen of the 65,530 mappings that a process may have. */
+enum { MOST_KEPT_USERS = 2000 };
+
 struct resident_user {
     char *name; /* As their home is called. */
     bool erased;
@@ -22,7 +25,7 @@ static struct store *store;
 static struct map users_by_name, chats_by_name;
 static LIST_HEAD(, resident_user) users;
 static TAILQ_HEAD(, resident_chat) idle_chats = TAILQ_HEAD_INITIALIZER(idle_chats);
-static size_t idle_count, idle_bytes, users_leaving;
+static size_t idle_count, idle_bytes, user_count, users_leaving;
 static void (*on_all_gone)(void); /* Set once the worker retires. */
 
 void residents_setup(const struct config *settings, struct store *queue)
@@ -40,6 +43,7 @@ static void on_servers_stopped(UNUSED void *arg)
 static void evict_user(void *arg)
 {
     struct resident_user *user = arg;
+    user_count--;
     users_leaving++;
     mcp_stop_servers(user->credentials, on_servers_stopped, NULL);
     credentials_free(user->credentials);
@@ -54,8 +58,9 @@ static void evict_user(void *arg)
 static void release_user(void *arg)
 {
     struct resident_user *user = arg;
+    bool must_go = on_all_gone || user->erased || user_count > MOST_KEPT_USERS;
     if (--user->holds == 0) /* Not at once: the next turn may want the same stdio servers. */
-        timer_set(&user->idle, on_all_gone || user->erased ? 0 : config->timeouts.worker_idle_ms);
+        timer_set(&user->idle, must_go ? 0 : config->timeouts.worker_idle_ms);
 }
 
 static struct resident_user *hold_user(struct owner owner)
@@ -69,6 +74,7 @@ static struct resident_user *hold_user(struct owner owner)
         user->credentials = credentials_new(config, store, owner);
         timer_init(&user->idle, evict_user, user);
         map_add(&users_by_name, user);
+        user_count++;
         LIST_INSERT_HEAD(&users, user, link);
     }
     timer_clear(&user->idle);
