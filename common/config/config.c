@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <fnmatch.h>
+#include <sodium.h>
 #include <unistd.h>
 
 #include "common/config/section.h"
@@ -232,4 +233,16 @@ bool names_match(const struct names *patterns, const char *name)
         if (fnmatch(patterns->items[i], name, 0) == 0)
             return true;
     return false;
+}
+
+uint64_t pairs_hash(struct pairs pairs)
+{
+    uint64_t hash[2];
+    crypto_generichash_state state;
+    crypto_generichash_init(&state, NULL, 0, sizeof hash);
+    for (size_t i = 0; i < pairs.count; i++)
+        crypto_generichash_update(&state, (const void *)pairs.items[i].value,
+                                  strlen(pairs.items[i].value) + 1);
+    crypto_generichash_final(&state, (void *)hash, sizeof hash);
+    return hash[0];
 }

@@ -115,3 +115,4 @@ const struct server_config *config_server(const struct config *config, const cha
 const struct app_tool_config *config_app_tool(const struct config *config, const char *name);
 
 bool names_match(const struct names *patterns, const char *name); /* As fnmatch(3) does. */
+uint64_t pairs_hash(struct pairs pairs); /* Of the values: to tell whether any has changed. */

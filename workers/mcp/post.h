@@ -9,7 +9,8 @@
 struct streamable {
     struct mcp_transport transport;
     const struct mcp_peer *peer;
-    size_t errands; /* Posts that nobody waits for, but that closing does. */
+    uint64_t opened_with; /* The hash of the config's headers, as filled for the last initialize. */
+    size_t errands;       /* Posts that nobody waits for, but that closing does. */
 
     struct timer closing;
     char *last_session;

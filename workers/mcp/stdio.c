@@ -1,7 +1,6 @@
 /* workers/mcp/stdio.c: the stdio transport. A message is a line, and a session is one run of the
  * server. A run that hung, or whose environment is out of date, is retired: it takes no new
  * message, and is stopped once nobody waits for it. */
-#include <sodium.h>
 #include <stdio.h>
 #include <sys/queue.h>
 #include <sys/wait.h>
@@ -32,7 +31,7 @@ struct run {
     LIST_ENTRY(run) link;
     struct mcp_child *child;
     char session[16];
-    unsigned char settings_hash[crypto_generichash_BYTES];
+    uint64_t settings_hash;
     bool retired;
     TAILQ_HEAD(letters, letter) unsent, sent;
 
@@ -249,26 +248,13 @@ static void on_exited(void *arg, int status)
         timer_set(&owner->closing, 0);
 }
 
-static void hash_settings(unsigned char *hash, const struct pairs *settings)
-{
-    crypto_generichash_state state;
-    crypto_generichash_init(&state, NULL, 0, crypto_generichash_BYTES);
-    for (size_t i = 0; i < settings->count; i++) {
-        const char *value = settings->items[i].value;
-        crypto_generichash_update(&state, (const void *)value, strlen(value) + 1);
-    }
-    crypto_generichash_final(&state, hash, crypto_generichash_BYTES);
-}
-
 /* The run that has these settings and takes messages, or NULL. */
 static struct run *current_run(struct stdio *owner, const struct pairs *settings)
 {
     struct run *run = LIST_FIRST(&owner->runs);
     if (!run)
         return NULL;
-    unsigned char hash[sizeof run->settings_hash];
-    hash_settings(hash, settings);
-    if (!mcp_child_listens(run->child) || memcmp(hash, run->settings_hash, sizeof hash) != 0)
+    if (!mcp_child_listens(run->child) || pairs_hash(*settings) != run->settings_hash)
         retire(run);
     return run->retired ? NULL : run;
 }
@@ -284,7 +270,7 @@ static struct run *start_run(struct stdio *owner, const struct pairs *settings, 
     }
     run->owner = owner;
     snprintf(run->session, sizeof run->session, "%u", ++owner->run_count);
-    hash_settings(run->settings_hash, settings);
+    run->settings_hash = pairs_hash(*settings);
     TAILQ_INIT(&run->unsent);
     TAILQ_INIT(&run->sent);
     LIST_INSERT_HEAD(&owner->runs, run, link);

@@ -1,4 +1,5 @@
 /* workers/mcp/streamable.c: the Streamable HTTP transport: sending each message as a POST. */
+#include "workers/mcp/failure.h"
 #include "workers/mcp/post.h"
 
 enum { ERRAND_MS = 3000 };
@@ -81,6 +82,20 @@ static struct curl_slist *headers_for(const struct post *post, const struct pair
     return headers;
 }
 
+/* A changed secret may be another account's, and servers tie a session to whoever opened it. The
+ * config's headers come first; a token after them is renewed without a change of account. */
+static bool fits_session(const struct post *post, const struct pairs *values, struct err *err)
+{
+    const struct server_config *server = post->owner->peer->server;
+    if (post->method != MCP_INITIALIZE && !(post->session && post->id))
+        return true;
+    uint64_t hash = pairs_hash((struct pairs){ values->items, server->headers.count });
+    if (post->method == MCP_INITIALIZE)
+        post->owner->opened_with = hash;
+    return hash == post->owner->opened_with ||
+           mcp_fail(err, server, ERR_TRANSIENT, "unavailable", "has secrets that keep changing");
+}
+
 static void on_credentials(void *arg, const struct pairs *values, const struct err *err)
 {
     struct post *post = arg;
@@ -89,6 +104,12 @@ static void on_credentials(void *arg, const struct pairs *values, const struct e
     if (!values) {
         mcp_post_finish(post, (struct mcp_delivery){
                                   .fate = resuming ? FATE_UNKNOWN : FATE_NOT_SENT, .err = err });
+        return;
+    }
+    struct err changed;
+    if (!resuming && !fits_session(post, values, &changed)) {
+        mcp_post_finish(post, (struct mcp_delivery){
+                                  .fate = FATE_NOT_SENT, .err = &changed, .session_gone = true });
         return;
     }
     struct str body = resuming ? NO_STR : buf_str(&post->body);
