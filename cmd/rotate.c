@@ -38,9 +38,11 @@ static bool make_new_key(struct rotation *rotation, const char *old)
 {
     const struct config *config = rotation->cli->config;
     if (*old && !keyring_has(rotation->master, old))
-        return err_set(
-            &rotation->err, ERR_FATAL, "config",
-            "secrets are sealed under the master key %s; give that as previous_master_key", old);
+        return cli_flag(rotation->cli, "lost") ||
+               err_set(&rotation->err, ERR_FATAL, "config",
+                       "secrets are sealed under the master key %s; give that as "
+                       "previous_master_key, or if it is gone for good, use --lost",
+                       old);
     if (keyring_count(rotation->master) > 1)
         return true;
     if (config->master_key)

@@ -109,6 +109,6 @@ COMMAND(secret) = {
     .least_operands = 1,
     .most_operands = 2,
     .scope = CONFIG_VAULT,
-    .options = { OPTION_USER, OPTION_TENANT, OPTION_JSON, },
+    .options = { OPTION_USER, OPTION_TENANT, { "lost", NULL, "rotate without the old key; its secrets must be set again" }, OPTION_JSON, },
     .run = run,
 };

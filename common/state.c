@@ -69,11 +69,11 @@ char *state_secret(const struct config *config, const char *name, struct err *er
     int fd = open(path, O_RDONLY | O_CLOEXEC);
     if (fd < 0 && errno == ENOENT && create_secret(path))
         fd = open(path, O_RDONLY | O_CLOEXEC);
-    AUTO_BUF text = { 0 };
+    AUTO(buf_wipe) struct buf text = { 0 };
     bool readable = (fd >= 0 && buf_read(&text, fd, 4096)) || fail(err, path);
     if (fd >= 0)
         close(fd);
-    return readable ? str_dup(str_trim(buf_str(&text))) : NULL;
+    return readable ? str_dup(str_trim(str_without_bom(buf_str(&text)))) : NULL;
 }
 
 char *state_redis_socket(const struct config *config)

@@ -76,7 +76,7 @@ struct keyring *keyring_load(const struct config *config, struct err *err)
     size_t size = str_of(text).n;
     bool good = text != NULL;
     for (char *rest = text, *line; good && (line = strsep(&rest, "\n"));)
-        good = add_master(ring, str_of(line)) ||
+        good = (ring->count && str_trim(str_of(line)).n == 0) || add_master(ring, str_of(line)) ||
                err_set(err, ERR_FATAL, "config",
                        "state_dir: %s must hold one or two lines of 64 hex digits", key_file);
     if (text)

@@ -123,6 +123,8 @@ static void obey(struct str kind, struct str about)
         erasure_begin(text);
     else if (json_is(kind, "gated"))
         pool_tell_busy("gated");
+    else if (json_is(kind, "key"))
+        keys_follow(about);
     else if (json_is(kind, "drain"))
         dispatcher_drain();
 }

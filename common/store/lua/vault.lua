@@ -21,6 +21,9 @@ local function pin_key(id)
         end
     end
     call('HSET', K, 'master_key', id)
+    for _, host in ipairs(live_hosts()) do -- Now, as a reload without the old key may follow.
+        notify(host, 'key', id)
+    end
 end
 
 -- Gives the id of the master key that secrets are sealed under, or null before there is one.
