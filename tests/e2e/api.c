@@ -1,5 +1,6 @@
 #include "tests/e2e/api.h"
 
+#include <arpa/inet.h>
 #include <curl/curl.h>
 
 static const char *url;
@@ -83,4 +84,67 @@ struct str header_of(struct api_reply reply, const char *name)
     const char *line = strcasestr(reply.head.p, fmt("\n%s: ", name));
     const char *value = line ? line + strlen(name) + 3 : NULL;
     return value ? keep((struct str){ value, strcspn(value, "\r") }) : NO_STR;
+}
+
+struct api_stream *open_request(const char *verb, const char *path, const char *headers,
+                                const char *body)
+{
+    static struct api_stream **opened;
+    static size_t count;
+    struct sockaddr_in address = { .sin_family = AF_INET,
+                                   .sin_port =
+                                       htons((uint16_t)strtol(strrchr(url, ':') + 1, NULL, 10)),
+                                   .sin_addr.s_addr = htonl(INADDR_LOOPBACK) };
+    struct api_stream *stream = *ARRAY_PUSH(opened, count) = xcalloc(1, sizeof *stream);
+    stream->fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    setsockopt(stream->fd, SOL_SOCKET, SO_RCVBUF, &(int){ 128 * 1024 }, sizeof(int));
+    setsockopt(stream->fd, SOL_SOCKET, SO_RCVTIMEO, &(struct timeval){ 60, 0 },
+               sizeof(struct timeval));
+    ck_assert_int_eq(connect(stream->fd, (void *)&address, sizeof address), 0);
+    const char *request = fmt("%s %s HTTP/1.0\r\nContent-Length: %zu\r\n%s\r\n%s", verb, path,
+                              strlen(body), headers, body);
+    ck_assert_int_eq(send(stream->fd, request, strlen(request), 0), (ssize_t)strlen(request));
+    return stream;
+}
+
+struct api_stream *open_events(const char *id, const char *headers)
+{
+    return open_request("GET", fmt("/v1/turns/%s/events", id), fmt(BEARER "%s", headers), "");
+}
+
+struct str read_until(struct api_stream *stream, const char *part)
+{
+    char bytes[65536];
+    ssize_t count = 1;
+    while (count > 0 && !(part && str_contains(buf_str(&stream->got), part))) {
+        count = recv(stream->fd, bytes, sizeof bytes, 0);
+        buf_add(&stream->got, (struct str){ bytes, count > 0 ? (size_t)count : 0 });
+    }
+    ck_assert_msg(part ? count > 0 : count == 0, "%s never came in\n%.*s", part ? part : "the end",
+                  STR_ARG(str_head(buf_str(&stream->got), 1500)));
+    return buf_str(&stream->got);
+}
+
+struct str events_in(struct str got)
+{
+    AUTO_BUF json = { 0 };
+    AUTO_FREE char *copy = str_dup(got);
+    const char *id = NULL, *type = NULL, *data = NULL;
+    json_open(&json, NULL, '[');
+    for (char *rest = copy, *line; (line = strsep(&rest, "\n")) && rest;) {
+        id = strncmp(line, "id: ", 4) == 0 ? line + 4 : id;
+        type = strncmp(line, "event: ", 7) == 0 ? line + 7 : type;
+        data = strncmp(line, "data: ", 6) == 0 ? line + 6 : data;
+        if (*line || !data)
+            continue;
+        ck_assert_msg(json_check(str_of(data), NULL), "not JSON: %.500s", data);
+        json_open(&json, NULL, '{');
+        json_put_string(&json, "id", id);
+        json_put_string(&json, "type", type);
+        json_put(&json, "data", str_of(data));
+        json_close(&json, '}');
+        id = type = data = NULL;
+    }
+    json_close(&json, ']');
+    return keep(buf_str(&json));
 }

@@ -4,6 +4,7 @@
 #include "tests/e2e/stage.h"
 
 #define API_TOKEN "dummy-api-token"
+#define BEARER "Authorization: Bearer " API_TOKEN "\r\n"
 
 /* As stage(), with HTTP on a free port; unless it is idle, waits until the host is ready. */
 #define stage_http(...) stage_http_start((struct setup){ __VA_ARGS__ })
@@ -45,3 +46,16 @@ struct str header_of(struct api_reply reply, const char *name); /* NO_STR if it 
         assert_text(text_at(refusal_.body, "error.code"), code);                                   \
         ck_assert(text_at(refusal_.body, "error.message").n > 0);                                  \
     } while (0)
+
+/* A request whose reply is read only when the test says so, on a socket with little room. It is
+ * HTTP/1.0, so the body comes unframed and its end is the connection's. `headers` may be "". */
+struct api_stream {
+    int fd;
+    struct buf got; /* Head and body. */
+};
+
+struct api_stream *open_request(const char *verb, const char *path, const char *headers,
+                                const char *body);
+struct api_stream *open_events(const char *id, const char *headers); /* With the API token. */
+struct str read_until(struct api_stream *stream, const char *part);  /* NULL: until it ends. */
+struct str events_in(struct str got); /* [{"id","type","data"}, ...]: those that are whole. */

@@ -7,8 +7,11 @@
 #include <event2/event.h>
 #include <event2/http.h>
 #include <event2/keyvalq_struct.h>
+#include <sodium.h>
 #include <sys/prctl.h>
 #include <unistd.h>
+
+#include "common/loop.h"
 
 static struct buf seen = { 0 };
 
@@ -115,4 +118,20 @@ void start_app(void)
 struct str app_requests(void)
 {
     return read_file("app.json");
+}
+
+void assert_signed(struct str request, struct str key)
+{
+    unsigned char mac[crypto_auth_hmacsha256_BYTES];
+    char base64[64];
+    const char *timestamp = text_at(request, "headers.webhook-timestamp").p;
+    const char *signed_text = fmt("%s.%s.%.*s", text_at(request, "headers.webhook-id").p, timestamp,
+                                  STR_ARG(at(request, "body")));
+    crypto_auth_hmacsha256_state state;
+    crypto_auth_hmacsha256_init(&state, (const void *)key.p, key.n);
+    crypto_auth_hmacsha256_update(&state, (const void *)signed_text, strlen(signed_text));
+    crypto_auth_hmacsha256_final(&state, mac);
+    sodium_bin2base64(base64, sizeof base64, mac, sizeof mac, sodium_base64_VARIANT_ORIGINAL);
+    assert_text(text_at(request, "headers.webhook-signature"), fmt("v1,%s", base64));
+    ck_assert_int_lt(llabs(strtoll(timestamp, NULL, 10) - wall_ms() / 1000), 300);
 }

@@ -18,6 +18,7 @@ void app_answers(const char *deed);
 
 /* [{"path","headers":{lower case},"body"}, ...], each body byte for byte. */
 struct str app_requests(void);
+void assert_signed(struct str request, struct str key);
 
 const char *url_of_a_closed_port(void); /* It is this test's, and refuses every connection. */
 

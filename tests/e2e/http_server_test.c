@@ -21,3 +21,57 @@ TEST(a_host_whose_dispatcher_hangs_is_alive_but_not_ready)
     kill(dispatcher(), SIGCONT);
     await(call_api("GET", "/readyz").status == 200);
 }
+
+TEST(only_the_whole_token_opens_a_route)
+{
+    static const char *const wrong[] = { "", "dummy-api-toke", API_TOKEN "n", "Dummy-api-token" };
+    stage_http();
+    for (size_t i = 0; i < COUNT(wrong); i++)
+        assert_refused(call_api("GET", "/v1/stats", .token = wrong[i]), 401, "unauthorized");
+    assert_text(header_of(call_api("GET", "/v1/stats", .token = ""), "WWW-Authenticate"), "Bearer");
+    assert_status(call_api("GET", "/v1/stats", .token = "",
+                           .headers = { "authorization: bearer " API_TOKEN }),
+                  200);
+}
+
+static const char *job_of(size_t bytes)
+{
+    return fmt("{\"user\":\"ada\",\"delay_ms\":600000,\"message\":\"%0*d\"}", (int)bytes - 45, 0);
+}
+
+TEST(what_is_too_large_is_refused_in_the_usual_shape)
+{
+    const size_t most = 32UL * 1024 * 1024;
+    stage_http();
+    assert_status(call_api("POST", "/v1/turns", .body = job_of(most - 100)), 202);
+    const char *huge = job_of(most + 100000);
+    assert_refused(call_api("POST", "/v1/turns", .body = huge), 413, "too_large");
+    assert_refused(
+        call_api("POST", "/v1/turns", .body = huge, .headers = { "Transfer-Encoding: chunked" }),
+        413, "too_large");
+    assert_refused(call_api("POST", "/v1/turns", .body = job_of(100000), .token = ""), 401,
+                   "unauthorized");
+    assert_refused(call_api("GET", "/healthz", .headers = { fmt("X-Long: %040000d", 0) }), 431,
+                   "too_large");
+    ck_assert_int_eq(int_at(call_api("GET", "/v1/stats").body, "queued"), 1);
+}
+
+TEST(a_name_that_no_user_can_have_is_refused)
+{
+    stage_http();
+    const char *paths[] = { "/v1/users/a%00b", "/v1/users/a%FF", "/v1/users/a?tenant=%FF",
+                            "/v1/users/a?tennant=acme", fmt("/v1/users/%0513d", 0) };
+    for (size_t i = 0; i < COUNT(paths); i++)
+        assert_refused(call_api("DELETE", paths[i]), 400, "invalid_request");
+}
+
+TEST(a_full_redis_refuses_new_turns_and_still_shows_the_old)
+{
+    stage_http();
+    run_turn(.id = "t");
+    redis("CONFIG SET maxmemory 1");
+    assert_refused(call_api("POST", "/v1/turns", .json = "{'user':'ada','message':'Hi'}"), 503,
+                   "redis_full");
+    assert_status(call_api("GET", "/v1/turns/t?wait=5"), 200);
+    assert_contains(call_api("GET", "/v1/turns/t/events").body, "event: completed\n");
+}

@@ -1,4 +1,6 @@
 /* The routes that make, show and act on turns. */
+#include <sys/socket.h>
+
 #include "tests/e2e/api.h"
 
 static struct str ids_of(const char *query)
@@ -155,4 +157,18 @@ TEST(the_timeline_usage_and_stats_tell_of_a_turn)
     struct str stats = call_api("GET", "/v1/stats?samples=1").body;
     ck_assert_int_eq(int_at(stats, "completed"), 1);
     ck_assert_uint_eq(json_count(at(stats, "samples")), 1);
+}
+
+TEST(a_wait_is_answered_when_its_host_stops_and_forgotten_when_its_client_leaves)
+{
+    const char *job = "{\"user\":\"ada\",\"message\":\"Hi\",\"delay_ms\":600000}";
+    stage_http();
+    struct api_stream *leaving = open_request("POST", "/v1/turns?wait=600", BEARER, job);
+    struct api_stream *staying = open_request("POST", "/v1/turns?wait=600", BEARER, job);
+    await(json_count(ids_of("")) == 2);
+    shutdown(leaving->fd, SHUT_WR);
+    ck_assert_uint_eq(read_until(leaving, NULL).n, 0);
+    ck_assert_int_eq(stop(dispatcher(), SIGTERM), 0);
+    assert_starts(read_until(staying, NULL), "HTTP/1.0 202");
+    assert_contains(buf_str(&staying->got), "\"stream_token\"");
 }
