@@ -6,7 +6,7 @@
 #include "common/store/store.h"
 
 enum { EXIT_DONE, EXIT_FAILED, EXIT_USAGE };
-enum { MOST_OPTIONS = 14, ANY_NUMBER = INT32_MAX };
+enum { MOST_COMMANDS = 40, MOST_OPTIONS = 14, ANY_NUMBER = INT32_MAX };
 
 struct cli_option {
     const char *name;

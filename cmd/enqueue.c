@@ -149,6 +149,8 @@ COMMAND(enqueue) = {
     .group = GROUP_USE,
     .operands = "[FILE]",
     .summary = "add jobs from JSON or JSON Lines, and print their ids",
+    .details = "It takes one job, an array of them, or one to a line. Nothing is sent unless all of "
+               "the input parses; a job that the queue refuses is reported with its line.",
     .examples = "enqueue jobs.jsonl\nenqueue <job.json",
     .most_operands = 1,
     .options = { OPTION_JSON, },

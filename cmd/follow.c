@@ -1,5 +1,7 @@
 #include "cmd/follow.h"
 
+#include "cmd/pending.h"
+#include "cmd/words.h"
 #include "common/store/operator.h"
 
 enum { BLOCK_MS = 2000, STILL_GOING = -1 };
@@ -72,15 +74,28 @@ static void print_event(struct follower *follower, struct str type, struct str d
     follower->has_history = true;
 }
 
-/* So that nobody stares at a blank screen because no host is running. */
-static void warn_if_unserved(struct cli *cli)
+/* So that nobody stares at a blank screen. */
+static void explain_silence(struct cli *cli, const char *id)
 {
+    AUTO_BUF row = { 0 };
+    store_summary(cli_store(cli), id, AWAIT(cli));
+    if (!store_await(&cli->reply) || !json_is(json_get(cli_reply(cli), "state"), "queued"))
+        return;
+    buf_set(&row, cli_reply(cli));
     store_stats(cli_store(cli), 0, AWAIT(cli));
-    if (store_await(&cli->reply) && json_count(json_get(cli_reply(cli), "hosts")) == 0)
-        say(stderr, "turnq: waiting; no `turnq serve` is running on this queue\n");
+    if (store_await(&cli->reply))
+        say(stderr, "turnq: still queued: %s\n", explain_wait(buf_str(&row), cli_reply(cli)));
 }
 
-int follow_turn(struct cli *cli, const char *id)
+static void attend(struct cli *cli, const char *id, bool may_ask)
+{
+    if (may_ask && cli_get_turn(cli, id) && pending_ask_user(cli, cli_reply(cli)))
+        return;
+    if (cli_get_turn(cli, id))
+        pending_list(stderr, cli_reply(cli));
+}
+
+int follow_turn(struct cli *cli, const char *id, bool may_ask)
 {
     struct store *reader = cli_second_store(cli);
     struct follower follower = { 0 };
@@ -91,9 +106,11 @@ int follow_turn(struct cli *cli, const char *id)
         store_events(reader, id, after.p, BLOCK_MS, AWAIT(cli));
         if (!cli_await(cli))
             status = EXIT_FAILED;
+        bool parked = false;
         JSON_EACH(event, cli_reply(cli)) {
             struct str type = json_get(event.value, "type");
             buf_set(&after, json_inside(json_get(event.value, "id")));
+            parked = json_is(type, "needs_action");
             if (cli_flag(cli, "json"))
                 say_json(event.value);
             else
@@ -106,7 +123,11 @@ int follow_turn(struct cli *cli, const char *id)
             (silent && !cli_get_turn(cli, id))) /* It may have been erased. */
             status = EXIT_FAILED;
         else if (silent && silences++ == 0)
-            warn_if_unserved(cli);
+            explain_silence(cli, id);
+        if (status == STILL_GOING && parked && !cli_flag(cli, "json")) {
+            end_line(&follower);
+            attend(cli, id, may_ask);
+        }
     }
     store_close(reader);
     return status;

@@ -3,13 +3,13 @@
 #include <signal.h>
 #include <sodium.h>
 
-#include "cmd/cli.h"
+#include "cmd/completion.h"
 #include "cmd/help.h"
 #include "common/version.h"
 #include "workers/api/api.h"
 #include "workers/worker/template.h"
 
-const struct command *commands[32];
+const struct command *commands[MOST_COMMANDS];
 
 void command_add(const struct command *command)
 {
@@ -35,11 +35,16 @@ static int read_arguments(struct cli *cli, int argc, char **argv)
                              FIRST_OPTION + i };
     for (int found; (found = getopt_long(argc, argv, ":c:h", options, NULL)) != -1;) {
         if (found == 'h')
-            return help_command(command);
+            return help_for(command);
         if (found == ':')
             return cli_usage(cli, "%s needs a value", argv[optind - 1]);
-        if (found == '?')
-            return cli_usage(cli, "there is no option %s", argv[optind - 1]);
+        if (found == '?' && optopt >= FIRST_OPTION)
+            return cli_usage(cli, "--%s takes no value",
+                             command->options[optopt - FIRST_OPTION].name);
+        if (found == '?') {
+            const char *typed = optopt ? phrase("-%c", optopt) : argv[optind - 1];
+            return cli_usage(cli, "there is no option %s%s", typed, suggest_option(command, typed));
+        }
         if (found == 'c')
             cli->config_path = optarg;
         else
@@ -76,19 +81,24 @@ int main(int argc, char **argv)
     if (sodium_init() < 0)
         return EXIT_FAILED;
     const char *name = argc > 1 ? argv[1] : "";
-    for (size_t i = 0; commands[i]; i++)
-        if (strcmp(name, commands[i]->name) == 0)
-            return run(commands[i], argc - 1, argv + 1);
+    if (command_named(name))
+        return run(command_named(name), argc - 1, argv + 1);
+    if (strcmp(name, "complete") == 0)
+        return complete_words(argc - 2, argv + 2);
     if (strcmp(name, "template") == 0)
         return template_main();
     if (strcmp(name, "api") == 0)
         return api_main();
     if (strcmp(name, "--version") == 0)
         return puts("turnq " TURNQ_VERSION) < 0;
-    if (strcmp(name, "--help") == 0 || strcmp(name, "-h") == 0 || strcmp(name, "help") == 0)
+    if (strcmp(name, "--help") == 0 || strcmp(name, "-h") == 0)
         return help_overview(stdout);
-    if (*name)
-        say(stderr, "turnq: there is no command \"%s\"\n\n", name);
-    help_overview(stderr);
+    if (*name == '-')
+        say(stderr, "turnq: the command comes first, and then %s\nTry: turnq --help\n", name);
+    else if (*name)
+        say(stderr, "turnq: there is no command \"%s\"%s\nTry: turnq --help\n", name,
+            suggest_command(name));
+    else
+        help_overview(stderr);
     return EXIT_USAGE;
 }

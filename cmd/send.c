@@ -2,6 +2,7 @@
 #include <unistd.h>
 
 #include "cmd/follow.h"
+#include "cmd/prompt.h"
 #include "common/ids.h"
 #include "common/loop.h"
 
@@ -47,7 +48,7 @@ static int run(struct cli *cli)
     if (!cli_await(cli))
         return EXIT_FAILED;
     loop_on_signal(SIGINT, on_interrupt, cli);
-    return follow_turn(cli, turn_id);
+    return follow_turn(cli, turn_id, can_prompt());
 }
 
 COMMAND(send) = {
@@ -55,17 +56,21 @@ COMMAND(send) = {
     .group = GROUP_USE,
     .operands = "TEXT",
     .summary = "run one turn and stream its answer; Ctrl-C cancels it",
+    .details = "The answer goes to standard output, and news of tool calls to standard error. On a "
+               "terminal it asks for approvals, app tools' results and servers' questions; elsewhere "
+               "it prints the commands that answer them, and waits. A TEXT of - is read from "
+               "standard input.",
     .examples = "send --user ada@example.com \"What is on my calendar today?\"\n"
                 "send --user ada@example.com --chat trip - <question.txt",
     .least_operands = 1,
-    .most_operands = INT32_MAX,
+    .most_operands = ANY_NUMBER,
     .options = {
         OPTION_USER,
         OPTION_TENANT,
         { "chat", "CHAT", "the chat to go on with; without one, nothing is remembered" },
         { "agent", "AGENT", "an agent of the config" },
         { "system", "TEXT", "appended to the agent's system prompt" },
-        { "priority", "LEVEL", "high, normal or low" },
+        { "priority", "high|normal|low", "how soon it starts when others wait" },
         { "id", "ID", "the turn's id, instead of a new UUID" },
         { "refresh-tools", NULL, "list the chat's tools again first" },
         { "json", NULL, "print each event as a line of JSON" },

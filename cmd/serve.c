@@ -15,6 +15,8 @@ COMMAND(serve) = {
     .group = GROUP_RUN,
     .operands = "",
     .summary = "run turns until SIGTERM, then drain",
+    .details = "With no Redis configured it starts a private, durable one in state_dir. SIGHUP "
+               "reloads the config. A second SIGTERM hands running turns back without waiting.",
     .examples = "serve\nserve -c /etc/turnq/turnq.json",
     .scope = CONFIG_ALL,
     .run = run,

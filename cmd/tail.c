@@ -2,7 +2,8 @@
 
 static int run(struct cli *cli)
 {
-    return cli_get_turn(cli, cli->operands[0]) ? follow_turn(cli, cli->operands[0]) : EXIT_FAILED;
+    return cli_get_turn(cli, cli->operands[0]) ? follow_turn(cli, cli->operands[0], false)
+                                               : EXIT_FAILED;
 }
 
 COMMAND(tail) = {

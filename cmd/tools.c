@@ -1,48 +1,5 @@
-#include "cmd/cli.h"
+#include "cmd/survey.h"
 #include "common/http.h"
-#include "common/ids.h"
-#include "common/loop.h"
-#include "workers/mcp/mcp.h"
-#include "workers/tools/catalog.h"
-#include "workers/worker/sources.h"
-
-struct survey {
-    const struct config *config;
-    struct catalog *catalog;
-    size_t source;
-    bool failed;
-};
-
-static void print_warnings(struct str warnings)
-{
-    JSON_EACH(warning, warnings)
-        say(stderr, "warning: %s\n", shown(json_get(warning.value, "message"), 600));
-}
-
-static void on_listed(void *arg, const struct source_listing *listing, const struct err *err)
-{
-    struct survey *survey = arg;
-    const struct server_config *server =
-        config_server(survey->config, catalog_source_name(survey->catalog, survey->source));
-    AUTO_BUF warnings = { 0 };
-    struct err clash;
-    json_open(&warnings, NULL, '[');
-    if (listing && !catalog_fill(survey->catalog, survey->source, server ? server->prefix : "",
-                                 listing, &warnings, &clash))
-        err = &clash;
-    json_close(&warnings, ']');
-    print_warnings(listing ? listing->warnings : NO_STR);
-    print_warnings(buf_str(&warnings));
-    if (err)
-        say(stderr, "turnq: %s\n", err->message);
-    survey->failed |= err != NULL;
-    loop_stop();
-}
-
-static void on_gone(UNUSED void *arg)
-{
-    loop_stop();
-}
 
 static void print_catalog(const struct cli *cli, const struct catalog *catalog)
 {
@@ -53,13 +10,17 @@ static void print_catalog(const struct cli *cli, const struct catalog *catalog)
     }
     if (!tools.p)
         say(stderr, "There are no tools.\n");
+    struct table table = table_new("TOOL|SOURCE|SENT|DESCRIPTION");
     JSON_EACH(tool, tools) {
         AUTO_FREE char *name = json_strdup(json_get(tool.value, "name"));
         const struct catalog_tool *route = catalog_find(catalog, name);
         bool repeatable = catalog_is_repeatable(route, config_server(cli->config, route->source));
-        say(stdout, "%-32s %-12s %-10s %s\n", name, route->source,
-            repeatable ? "repeatable" : "once", shown(json_get(tool.value, "description"), 70));
+        table_add(&table, PLAIN, name);
+        table_add(&table, PLAIN, route->source);
+        table_add(&table, PLAIN, repeatable ? "repeatable" : "once");
+        table_add(&table, PLAIN, shown(json_get(tool.value, "description"), 70));
     }
+    table_print(&table);
 }
 
 static int run(struct cli *cli)
@@ -75,24 +36,20 @@ static int run(struct cli *cli)
         return cli_usage(cli, "the config has no agent named \"%s\"", name);
     if (!http_setup(config->ca_file, config->timeouts.connect_ms, &err))
         return cli_fail(cli, &err);
-    char session_id[UUID_STR_LEN];
-    uuid_random(session_id);
-    struct credentials *credentials = cli_credentials(cli, owner);
-    struct survey survey = { config, catalog_new("", &agent->sources), 0, false };
-    for (; survey.source < agent->sources.count; survey.source++) {
-        struct source *source = source_open(config, agent, agent->sources.items[survey.source],
-                                            credentials, NULL, session_id);
-        source->methods->list(source, on_listed, &survey);
-        loop_run();
-        source->methods->close(source, on_gone, NULL);
-        loop_run();
+    struct survey survey;
+    int status = EXIT_DONE;
+    survey_begin(&survey, cli, agent, owner);
+    for (size_t i = 0; i < agent->sources.count; i++) {
+        if (!survey_source(&survey, i)) {
+            say(stderr, "turnq: %s\n", survey.err.message);
+            status = EXIT_FAILED;
+        }
+        JSON_EACH(warning, buf_str(&survey.warnings))
+            say(stderr, "warning: %s\n", shown(json_get(warning.value, "message"), 600));
     }
-    mcp_stop_servers(credentials, on_gone, NULL);
-    loop_run();
     print_catalog(cli, survey.catalog);
-    catalog_free(survey.catalog);
-    credentials_free(credentials);
-    return survey.failed ? EXIT_FAILED : EXIT_DONE;
+    survey_end(&survey);
+    return status;
 }
 
 COMMAND(tools) = {

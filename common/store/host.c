@@ -28,6 +28,8 @@ static void read_inspection(struct buf *json, redisReply *const *replies)
     json_put_int(json, "uptime_ms", json_int(info_field(info, "uptime_in_seconds"), 0) * 1000);
     json_put(json, "max_clients", info_field(info, "maxclients"));
     json_put(json, "clients", info_field(info, "connected_clients"));
+    json_put_int(json, "memory_mib", json_int(info_field(info, "used_memory"), 0) >> 20);
+    json_put_int(json, "max_memory_mib", json_int(info_field(info, "maxmemory"), 0) >> 20);
     json_put_int(json, "replicas", replicas);
     json_put_bool(json, "durable", str_is(info_field(info, "aof_enabled"), "1"));
     json_close(json, '}');

@@ -3,7 +3,8 @@
 
 #include "common/store/store.h"
 
-/* Gives {"version","policy","uptime_ms","max_clients","clients","replicas","durable"} of Redis. */
+/* Gives {"version","policy","uptime_ms","max_clients","clients","replicas","durable",
+ * "memory_mib","max_memory_mib"} of Redis. */
 struct redis_call *store_inspect(struct store *store, store_done *done, void *arg);
 
 /* Is the Redis that store_inspect() described fit for turnq? */
