@@ -13,6 +13,24 @@ TEST(events_shrink_to_the_final_one_and_the_turn_stays)
     await(json_count(events("t-1")) == 1);
     assert_json(at(events("t-1"), "0.type"), "'completed'");
     assert_same(get_turn("t-1"), turn);
+    ck_assert_int_lt(redis("MEMORY USAGE " KEY ":events:t-1")->integer, 2048);
+}
+
+TEST(a_queued_turns_stream_is_small_and_wakes_a_reader_that_came_first)
+{
+    stage();
+    redisContext *reader = redisConnectUnix(fmt("%s/redis", test_dir()));
+    redisAppendCommand(reader, "XREAD BLOCK 30000 STREAMS " KEY ":events:t-1 0");
+    redisBufferWrite(reader, NULL);
+    await(strstr(redis("INFO clients")->str, "\nblocked_clients:2\r")); /* With the dispatcher. */
+    enqueue(.more = "{'delay_ms':86400000}");
+    redisReply *reply;
+    ck_assert_int_eq(redisGetReply(reader, (void **)&reply), REDIS_OK);
+    ck_assert_int_eq(reply->type, REDIS_REPLY_ARRAY);
+    assert_text(stream_field(reply->element[0]->element[1]->element[0], "type"), "queued");
+    freeReplyObject(reply);
+    redisFree(reader);
+    ck_assert_int_lt(redis("MEMORY USAGE " KEY ":events:t-1")->integer, 2048);
 }
 
 TEST(ended_turns_expire_and_their_chat_stays)

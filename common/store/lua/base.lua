@@ -133,6 +133,13 @@ local function emit(id, kind, data)
     call('XADD', key('events', id), '*', 'type', kind, 'data', data)
 end
 
+-- Makes this the turn's only event. XADD gives a new stream 4 kB, and COPY only what it holds.
+local function only_event(id, entry_id, kind, data)
+    call('XADD', K .. ':scratch', entry_id, 'type', kind, 'data', data)
+    call('COPY', K .. ':scratch', key('events', id), 'REPLACE')
+    call('UNLINK', K .. ':scratch')
+end
+
 local function schedule(action, name, at)
     call('ZADD', K .. ':due', at, action .. ':' .. name)
 end

@@ -128,7 +128,9 @@ local DUE_ACTIONS = {
         stop(find_turn(id), 'failed', error_json('expired', 'permanent', 'nobody answered in time'))
     end,
     shrink = function(id)
-        call('XTRIM', key('events', id), 'MAXLEN', 1)
+        for _, last in ipairs(call('XREVRANGE', key('events', id), '+', '-', 'COUNT', 1)) do
+            only_event(id, last[1], last[2][2], last[2][4])
+        end
         schedule('expire', id, call('HGET', key('turn', id), 'finished_at') + settings().turn_ttl_ms)
     end,
     expire = function(id)

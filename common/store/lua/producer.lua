@@ -33,7 +33,7 @@ local function create_turn(turn, due, fields)
         call('ZADD', index, turn.born, turn.id)
     end
     call('ZADD', K .. ':waiting', due, turn.id)
-    emit(turn.id, 'queued', brief_json(turn))
+    only_event(turn.id, '*', 'queued', brief_json(turn))
 end
 
 expose('enqueue', ADDS_WORK, 1, function(args)
