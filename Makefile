@@ -84,6 +84,10 @@ $(BUILD)/libsupport.a: $(call support,e2e) $(BUILD)/libturnq.a
 $(STANDIN): $(call objects,$(wildcard tests/standin/*.c))
 	$(LINK) -o $@ $^ $(LIBRARIES)
 
+%/node_modules/.installed: %/package.json
+	cd $(<D) && npm install --no-package-lock --no-audit --no-fund --ignore-scripts
+	@touch $@
+
 CODE := $(call sources,cmd common workers tests,*.[ch])
 
 lint:

@@ -8,7 +8,3 @@ IN_BROWSER_ENV = env -i PATH="$$PATH" BUILD_DIR=$(abspath $(BUILD)) \
 browser-tools:
 	@tests/need build test node $(if $(CHROMIUM),,browser)
 	@$(PARALLEL) -s $(BUILD)/turnq $(STANDIN) tests/browser/node_modules/.installed
-
-tests/browser/node_modules/.installed: tests/browser/package.json
-	cd $(<D) && npm install --no-package-lock --no-audit --no-fund --ignore-scripts
-	@touch $@

@@ -1,6 +1,7 @@
-/* `turnq forget`. All that is Ada's has "ada" in it: her name, ids, chats, words and secrets. */
+/* Erasing a user. Ada's ids, chats, words and secrets all start with "adas-". */
 #include <unistd.h>
 
+#include "tests/e2e/api.h"
 #include "tests/e2e/faults.h"
 #include "tests/e2e/secrets.h"
 
@@ -22,13 +23,14 @@ static void forget_ada(void)
 
 TEST_EACH(nothing_of_a_user_is_left_whatever_state_their_turns_were_in, 2)
 {
-    stage(.idle = true, .standin = "{'api_key':null}",
-          .config = "{'chat_ttl_ms':600000,'webhook_url':'${STANDIN}/no-webhooks-here','limits':{"
-                    "'user_daily_tokens':100000},'anthropic':{'api_key':'${secret.model}',"
-                    "'requests_per_minute':10000},"
-                    "'agents':{'default':{'require_approval':['put']}}}");
+    stage_http(.idle = true, .standin = "{'api_key':null}",
+               .config =
+                   "{'chat_ttl_ms':600000,'webhook_url':'${STANDIN}/no-webhooks-here','limits':{"
+                   "'user_daily_tokens':100000},'anthropic':{'api_key':'${secret.model}',"
+                   "'requests_per_minute':10000},"
+                   "'agents':{'default':{'require_approval':['put']}}}");
     reconfigure(_i ? "{'isolation':'shared','max_workers':1}" : "{}");
-    start_serve();
+    use_api_of(start_serve());
     set_secret(ADA, "model", "adas-key");
     set_secret(ADA, "adas-other", "adas-value");
     set_secret(BOB, "model", "bobs-key");
@@ -48,7 +50,9 @@ TEST_EACH(nothing_of_a_user_is_left_whatever_state_their_turns_were_in, 2)
     int64_t model_calls = tally("model_calls");
     ck_assert(redis_key_with("adas-words") && redis_key_with(ADA));
 
-    assert_json(str_trim(turnq("forget", "--user", ADA, "--json").out), "{'turns':8,'chats':1}");
+    struct str erased = _i ? call_api("DELETE", "/v1/users/" ADA).body
+                           : turnq("forget", "--user", ADA, "--json").out;
+    assert_json(str_trim(erased), "{'turns':8,'chats':1}");
     assert_no_trace_of_ada();
     open_gate("slow");
     await(str_contains(serve_log(), "\"turn\":\"adas-running\""));

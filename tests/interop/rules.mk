@@ -8,7 +8,3 @@ interop:
 	@tests/need build test node
 	@$(PARALLEL) -s $(BUILD)/turnq $(STANDIN) tests/interop/node_modules/.installed
 	@env -i PATH="$$PATH" BUILD_DIR=$(abspath $(BUILD)) node --test --test-reporter=spec $(INTEROP_TESTS)
-
-tests/interop/node_modules/.installed: tests/interop/package.json
-	cd $(<D) && npm install --no-package-lock --no-audit --no-fund --ignore-scripts
-	@touch $@

@@ -42,7 +42,7 @@ export function tempDir(t) {
 /** Starts a program with a scrubbed environment. `out` and `err` grow; `done` gives its exit code. */
 export function launch(t, program, args, { cwd, env, input } = {}) {
   const child = spawn(program, args, { cwd, env: { PATH: process.env.PATH, HOME: cwd, ...env } });
-  const run = { out: '', err: '', done: once(child, 'close').then(([code]) => code) };
+  const run = { pid: child.pid, out: '', err: '', done: once(child, 'close').then(([code]) => code) };
   child.stdout.setEncoding('utf8').on('data', (text) => { run.out += text; });
   child.stderr.setEncoding('utf8').on('data', (text) => { run.err += text; });
   child.stdin.end(input);
