@@ -16,8 +16,8 @@ export function query(params) {
 
 // Whoever approves a call must see its numbers as they are, also those that a double cannot hold.
 function keepDigits(_key, value, context) {
-  const rounded = typeof value === 'number' && context && context.source.length > 15;
-  return rounded ? JSON.rawJSON(context.source) : value;
+  const changed = typeof value === 'number' && context && context.source !== String(value);
+  return changed ? JSON.rawJSON(context.source) : value;
 }
 
 async function request(path, options) {

@@ -6,19 +6,27 @@ const SHORTEST_WAIT_MS = 100;
 const LONGEST_WAIT = 0.25; // A wait is drawn at most this long, as a share of all the work.
 const NOW_DOING = { queued: 'queued', running: 'under way', needs_action: 'waiting for an answer' };
 
+/** A call has a span only once it ends, so the last message tells what a running turn waits for. */
+function awaited({ state, messages }) {
+  const last = state === 'running' && messages.at(-1);
+  if (!last) return null;
+  const calls = last.role === 'assistant' ? last.content.filter(({ type }) => type === 'tool_use') : [];
+  return calls.length ? `the round of ${calls.map(({ name }) => name).join(', ')}` : 'a model call';
+}
+
 /** The spans in order of their start, and between them the times when there was none. */
 function rowsOf(turn, spans) {
   const rows = [];
   let busyUntil = turn.created_at;
-  function waitUntil(at, name) {
-    if (at - busyUntil >= SHORTEST_WAIT_MS) rows.push({ kind: 'wait', name, at: busyUntil, ms: at - busyUntil });
+  function waitUntil(at, name, what) {
+    if (at - busyUntil >= SHORTEST_WAIT_MS) rows.push({ kind: 'wait', name, what, at: busyUntil, ms: at - busyUntil });
   }
   for (const span of spans.toSorted((a, b) => a.at - b.at)) {
     waitUntil(span.at, rows.length ? 'waiting' : 'queued');
     rows.push(span);
     busyUntil = Math.max(busyUntil, span.at + span.ms);
   }
-  waitUntil(turn.finished_at ?? Date.now(), NOW_DOING[turn.state] ?? 'waiting');
+  waitUntil(turn.finished_at ?? Date.now(), NOW_DOING[turn.state] ?? 'waiting', awaited(turn));
   return rows;
 }
 
@@ -34,9 +42,9 @@ function layOut(rows, start) {
   return Math.max(1, ...rows.map((row) => row.left + row.width));
 }
 
-function detail({ kind, failed, outcome, server, usage, first_token_ms: firstToken, ms, width }) {
+function detail({ kind, what, failed, outcome, server, usage, first_token_ms: firstToken, ms, width }) {
   if (failed) return words(outcome);
-  if (kind === 'wait') return width < ms ? 'not to scale' : '';
+  if (kind === 'wait') return [what, width < ms && 'not to scale'].filter(Boolean).join('; ');
   if (kind !== 'model') return kind === 'list' ? 'list tools' : server;
   const tokens = `${short(inputTokens(usage))} in, ${cacheHits(usage)} cached, ${short(usage.output_tokens)} out`;
   return firstToken == null ? tokens : `${tokens}, first after ${duration(firstToken)}`;

@@ -6,7 +6,7 @@ import { ago, badge, empty, heading, table, tabs, turnLink, turnsLink } from './
 
 const STATES = ['queued', 'running', 'needs_action', 'completed', 'failed', 'cancelled'];
 const FIELDS = { user: 'User', tenant: 'Tenant', chat: 'Chat', agent: 'Agent', error: 'Error code' };
-const AGES = { '': 'Any time', 300000: 'Last 5 minutes', 3600000: 'Last hour', 86400000: 'Last day' };
+const AGES = { 'Any time': '', 'Last 5 minutes': '300000', 'Last hour': '3600000', 'Last day': '86400000' };
 const PAGE = 50;
 const MOST_REQUESTS = 5;
 
@@ -44,7 +44,7 @@ function filterForm(filter) {
     Object.entries(FIELDS).map(([name, label]) =>
       h('label', label, h('input', { id: `filter-${name}`, name, value: filter[name], autocomplete: 'off' }))),
     h('label', 'Created', h('select', { id: 'filter-age', name: 'newer_than_ms' },
-      Object.entries(AGES).map(([value, text]) => h('option', { value, selected: value === filter.newer_than_ms }, text)))),
+      Object.entries(AGES).map(([text, value]) => h('option', { value, selected: value === filter.newer_than_ms }, text)))),
     h('button', { id: 'filter' }, 'Filter'),
     h('a.button.quiet', { href: turnsLink({}) }, 'Clear'));
 }
