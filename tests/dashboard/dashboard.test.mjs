@@ -53,6 +53,10 @@ test('the overview follows the queue, and says why it is held', async (t) => {
   await see(legend('Throughput'), /completed [1-9]/);
   await see(legend('Latency'), /waiting [\d.]+ m?s/);
   await see(card(page, 'Latest failures'), 'refusal');
+  for (const period of ['15 min', '30 min']) {
+    await page.getByRole('link', { name: period, exact: true }).click();
+    await see(page, `2 in the last ${period}`);
+  }
   assert.doesNotMatch(await page.locator('main').innerHTML(), /NaN|undefined/);
 
   await page.context().setOffline(true);

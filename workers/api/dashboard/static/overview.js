@@ -7,6 +7,7 @@ import { plot } from './plot.js';
 
 const MINUTES = [5, 15, 30];
 const SAMPLES_A_MINUTE = 12;
+const MOST_SAMPLES = 360;
 
 const quoted = (text) => `'${text.replaceAll("'", "'\\''")}'`;
 
@@ -87,7 +88,7 @@ function latest(title, state, { turns }, detail, none) {
 export async function overview(params) {
   const minutes = MINUTES.find((each) => each === Number(params.minutes)) ?? MINUTES[0];
   const [stats, waiting, failed] = await Promise.all([
-    get('stats', { samples: (minutes + 1) * SAMPLES_A_MINUTE }),
+    get('stats', { samples: Math.min((minutes + 1) * SAMPLES_A_MINUTE, MOST_SAMPLES) }),
     get('turns', { state: 'needs_action', limit: 3 }),
     get('turns', { state: 'failed', limit: 3 }),
   ]);
