@@ -72,6 +72,7 @@ test('turns are filtered and paged, and a refresh keeps what is being typed', as
   for (const id of later) await service.run({ id, delay_ms: 600_000 });
   const page = await visit(t, service, '#/turns');
   await seeRows(page, later.toReversed());
+  await see(page.locator('td'), /due in \d+ min/);
   assert.equal(await page.locator('select option:checked').textContent(), 'Any time');
   await page.getByRole('link', { name: 'Older' }).click();
   await seeRows(page, ['bad']);
@@ -94,6 +95,14 @@ test('turns are filtered and paged, and a refresh keeps what is being typed', as
   await page.getByLabel('Chat').fill('c');
   await press(page, 'Filter');
   await see(page, 'needs a user');
+
+  await service.run({ id: 'first', chat: 'c', script: calling(['lookup', { gate: 'held' }]), state: 'running' });
+  await service.run({ id: 'second', chat: 'c' });
+  await page.getByLabel('User').fill('ada@example.com');
+  await page.getByLabel('Error code').clear();
+  await press(page, 'Filter');
+  await see(page.locator('td'), /behind\s*first/);
+  await service.tell('open/held', {});
 
   await page.getByLabel('Open a turn by id').fill('nothing');
   await page.keyboard.press('Enter');
@@ -187,8 +196,10 @@ test('markup stays text on every page', async (t) => {
   }
   await isText(page.locator('.notice'), card(page, 'Waiting for an answer'));
   await card(page, 'Waiting for an answer').getByRole('link', { name: id }).click();
-  await isText(page.locator('h1'), page.locator('.timeline [data-tone=tool]'), page.locator('.messages summary'),
+  await isText(page.locator('h1'), page.locator('.timeline [data-tone=tool]'),
     page.locator('.messages .prose'), card(page, 'Details'), card(page, 'Metadata'));
+  await page.locator('.messages summary').first().click();
+  await see(page.locator('.messages pre'), '<img src=x');
   await card(page, 'Details').getByRole('link').first().click();
   await isText(page.locator('td'));
   await page.goto(`${service.url}/${turnAt('bad')}`);

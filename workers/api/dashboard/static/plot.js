@@ -62,7 +62,7 @@ export function plot(spec) {
       tabindex: 0, role: 'group', 'aria-label': `${title}: the arrow keys move through time`,
       onpointermove, onkeydown, onpointerleave: (event) => pointAt(event, null),
     },
-    h('div.scale', [top, top / 2].map((value) => h('span', format(value)))),
+    h('div.scale', [top, top / 2].map((value) => h('div', h('span', format(value))))),
     h('svg', { viewBox: '0 0 100 100', preserveAspectRatio: 'none', 'aria-hidden': 'true' },
       names.toReversed().map((name) => runsOf(points, name).map((run) => draw(name, run))),
       chosen && h('path.cursor', { d: `M${x(chosen.at)},0V100` }))),

@@ -1,7 +1,7 @@
 // Turns, newest first. The filter and the page are in the address.
 import { get } from './api.js';
 import { h } from './dom.js';
-import { duration, words } from './format.js';
+import { duration, roughly, words } from './format.js';
 import { ago, badge, empty, heading, table, tabs, turnLink, turnsLink } from './parts.js';
 
 const STATES = ['queued', 'running', 'needs_action', 'completed', 'failed', 'cancelled'];
@@ -12,14 +12,22 @@ const MOST_REQUESTS = 5;
 
 const narrow = (text, filter) => text && h('a.clip', { href: turnsLink(filter), title: text }, text);
 
+/** Why a turn failed, or is still queued. */
+function why({ error, hold }) {
+  if (error) return h('a', { href: turnsLink({ error: error.code }), title: error.message }, h('code.error', error.code));
+  if (hold?.reason === 'behind') return h('span.behind', 'behind', turnLink(hold.turn));
+  if (hold?.reason === 'delayed') return `due in ${roughly(hold.until - Date.now())}`;
+  return hold && `${hold.scope} ${hold.reason === 'paused' ? 'paused' : 'at its limit'}`;
+}
+
 const COLUMNS = [
   ['Turn', (turn) => turnLink(turn.id)],
-  ['State', (turn) => badge(turn.state, turn.paused ? 'paused' : undefined)],
+  ['State', (turn) => badge(turn.state)],
   ['User', ({ tenant, user }) => narrow(user, { tenant, user }), 'wide'],
   ['Tenant', ({ tenant }) => narrow(tenant, { tenant }), 'wide'],
   ['Chat', ({ tenant, user, chat }) => narrow(chat, { tenant, user, chat }), 'wide'],
   ['Agent', ({ agent }) => narrow(agent, { agent }), 'wide'],
-  ['Error', ({ error }) => error && h('a', { href: turnsLink({ error: error.code }), title: error.message }, h('code.error', error.code)), 'wide'],
+  ['Why', why, 'wide'],
   ['Took', (turn) => turn.started_at && duration((turn.finished_at ?? Date.now()) - turn.started_at), 'number wide'],
   ['Created', (turn) => ago(turn.created_at), 'number'],
 ];
