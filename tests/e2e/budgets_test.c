@@ -65,6 +65,17 @@ TEST(a_running_turn_learns_what_another_host_has_spent)
     assert_over_budget(await_state(id, "failed"), "user_daily_tokens");
 }
 
+TEST(a_retry_goes_on_from_the_same_step_once_there_is_budget_again)
+{
+    stage(.config = "{'limits':{'user_daily_tokens':100}}");
+    const char *id = enqueue(.script = calls("{'call':'write'}"));
+    assert_json(at(await_state(id, "failed"), "error.class"), "'transient'");
+    reconfigure("{'limits':{'user_daily_tokens':1000}}");
+    change_hosts();
+    assert_json(at(await_state(retry_turn(id), "completed"), "text"), "'Done.'");
+    ck_assert_int_eq(tally("calls/write/runs"), 1);
+}
+
 /* Over two days, since the test may run at midnight. */
 static int64_t in_ledger(const char *tenant, const char *model, const char *counter)
 {

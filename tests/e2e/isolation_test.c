@@ -1,14 +1,17 @@
 /* What a worker and a stdio server can reach, and what lies in a worker's memory. */
 #include <fcntl.h>
 #include <linux/capability.h>
+#include <sched.h>
 #include <sodium.h>
 #include <stdio.h>
+#include <sys/mount.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include "common/confine.h"
 #include "common/vault/vault.h"
+#include "tests/e2e/faults.h"
 #include "tests/e2e/secrets.h"
 
 #define DENIED "Permission denied"
@@ -104,30 +107,63 @@ TEST_EACH(a_workers_rules_hide_the_keys_the_config_and_other_homes, 2)
     ck_assert_int_eq(await_exit(worker), 0);
 }
 
+TEST(workers_are_replaced_when_the_resolvers_file_is)
+{
+    if (skips_without(unshare(CLONE_NEWNS) == 0, "mounts of its own"))
+        return;
+    ck_assert_int_eq(mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL), 0);
+    stage(.config = SHORT_LEASE);
+    run_turn();
+    pid_t worker = worker_of(dispatcher(), 0);
+    ck_assert(is_alive(worker));
+    const char *hosts = write_file("hosts", "127.0.0.1 localhost\n");
+    ck_assert_int_eq(mount(hosts, "/etc/hosts", NULL, MS_BIND, NULL), 0);
+    await(!is_alive(worker));
+    run_turn();
+    ck_assert_int_eq(umount("/etc/hosts"), 0);
+}
+
 enum place { NOWHERE, IN_THE_OPEN = 1, GUARDED = 2 };
 
-/* Guarded memory is what core dumps leave out. Only a sanitizer's shadow is too large to read. */
-static int places_of(pid_t process, struct str wanted)
+struct memory {
+    struct buf in_the_open, guarded; /* Guarded memory is what core dumps leave out. */
+};
+
+/* The copy lasts until the next call. Only a sanitizer's shadow is too large to read. */
+static const struct memory *memory_of(pid_t process)
 {
     enum { LARGEST_REGION = 64 * 1024 * 1024 };
-    int memory = open(fmt("/proc/%d/mem", process), O_RDONLY | O_CLOEXEC), places = NOWHERE;
-    ck_assert_int_ge(memory, 0);
-    bool found = false;
+    static struct memory memory;
+    int fd = open(fmt("/proc/%d/mem", process), O_RDONLY | O_CLOEXEC);
+    ck_assert_int_ge(fd, 0);
+    buf_cut(&memory.in_the_open, 0);
+    buf_cut(&memory.guarded, 0);
+    size_t start = 0, size = 0;
+    bool written = false;
     for (char *rest = (char *)read_file(fmt("/proc/%d/smaps", process)).p, *line, *after;
          (line = strsep(&rest, "\n"));) {
-        if (found && str_starts(str_of(line), "VmFlags:"))
-            places |= strstr(line, " dd") ? GUARDED : IN_THE_OPEN;
-        size_t start = strtoull(line, &after, 16);
-        if (*after != '-')
-            continue;
-        size_t size = strtoull(after + 1, &after, 16) - start;
-        bool worth_reading = str_starts(str_of(after), " rw") && size <= LARGEST_REGION;
-        AUTO_FREE char *copy = worth_reading ? xcalloc(size, 1) : NULL;
-        ssize_t count = copy ? pread(memory, copy, size, (off_t)start) : 0;
-        found = count > 0 && memmem(copy, (size_t)count, wanted.p, wanted.n);
+        size_t number = strtoull(line, &after, 16);
+        if (*after == '-') {
+            start = number;
+            size = strtoull(after + 1, NULL, 16) - start;
+        } else if (str_starts(str_of(line), "Anonymous:")) {
+            written = !strstr(line, " 0 kB");
+        } else if (str_starts(str_of(line), "VmFlags:") && written && size <= LARGEST_REGION) {
+            char *copy =
+                buf_extend(strstr(line, " dd") ? &memory.guarded : &memory.in_the_open, size);
+            if (pread(fd, copy, size, (off_t)start) != (ssize_t)size)
+                memset(copy, 0, size); /* It has been unmapped since. */
+        }
     }
-    close(memory);
-    return places;
+    close(fd);
+    return &memory;
+}
+
+static int places_in(const struct memory *memory, struct str wanted)
+{
+    const struct buf *open = &memory->in_the_open, *guarded = &memory->guarded;
+    return (memmem(open->p, open->n, wanted.p, wanted.n) ? IN_THE_OPEN : NOWHERE) |
+           (guarded->n && memmem(guarded->p, guarded->n, wanted.p, wanted.n) ? GUARDED : NOWHERE);
 }
 
 static struct str bytes_of(struct str hex)
@@ -171,18 +207,22 @@ TEST(a_live_worker_holds_its_own_users_secret_and_neither_anothers_nor_the_maste
     await_gate("slow", 1);
     pid_t adas = worker_of(dispatcher(), worker_of(dispatcher(), 0) == bobs);
 
-    ck_assert(places_of(adas, str_of("the-secret-of-ada")) & GUARDED);
-    ck_assert(places_of(adas, bytes_of(derived_key(ADA))) & GUARDED);
-    ck_assert(places_of(bobs, str_of("the-secret-of-bob")));
-    ck_assert(places_of(dispatcher(), bytes_of(str_of(MASTER_KEY))) & GUARDED);
+    ck_assert(places_in(memory_of(bobs), str_of("the-secret-of-bob")));
+    const struct memory *memory = memory_of(dispatcher());
+    ck_assert(places_in(memory, bytes_of(str_of(MASTER_KEY))) & GUARDED);
+    ck_assert_int_eq(places_in(memory, str_of("the-secret-of-ada")), NOWHERE);
+
+    memory = memory_of(adas);
+    ck_assert(places_in(memory, str_of("the-secret-of-ada")) & GUARDED);
+    ck_assert(places_in(memory, bytes_of(derived_key(ADA))) & GUARDED);
+    ck_assert(places_in(memory, str_of(ADA)) & IN_THE_OPEN);
     const struct str foreign[] = {
         str_of("the-secret-of-bob"), str_of("the-words-of-bob"),   derived_key(BOB),
         bytes_of(derived_key(BOB)),  bytes_of(str_of(MASTER_KEY)), str_of(MASTER_KEY),
         str_of("operators-token"),
     };
     for (size_t i = 0; i < COUNT(foreign); i++)
-        ck_assert_msg(places_of(adas, foreign[i]) == NOWHERE, "the worker holds item %zu", i);
-    ck_assert_int_eq(places_of(dispatcher(), str_of("the-secret-of-ada")), NOWHERE);
+        ck_assert_msg(places_in(memory, foreign[i]) == NOWHERE, "the worker holds item %zu", i);
 }
 
 TEST(a_shared_worker_lets_go_of_an_erased_users_key_and_secrets)
@@ -193,10 +233,11 @@ TEST(a_shared_worker_lets_go_of_an_erased_users_key_and_secrets)
     run_turn();
     run_turn(.user = BOB);
     pid_t worker = worker_of(dispatcher(), 0);
-    ck_assert(places_of(worker, bytes_of(derived_key(ADA))));
+    struct str key = bytes_of(derived_key(ADA));
+    ck_assert(places_in(memory_of(worker), key));
     turnq("forget", "--user", ADA);
-    await(!((places_of(worker, bytes_of(derived_key(ADA))) |
-             places_of(worker, str_of("the-secret-of-ada"))) &
-            GUARDED));
-    ck_assert(places_of(worker, str_of("the-secret-of-bob")) & GUARDED);
+    await(!places_in(memory_of(worker), key));
+    const struct memory *memory = memory_of(worker);
+    ck_assert(!(places_in(memory, str_of("the-secret-of-ada")) & GUARDED));
+    ck_assert(places_in(memory, str_of("the-secret-of-bob")) & GUARDED);
 }

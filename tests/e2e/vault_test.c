@@ -99,6 +99,14 @@ TEST(nothing_that_fills_a_header_can_break_out_of_it_or_be_expanded_again)
     assert_sends(ADA, "${secret.other}");
 }
 
+TEST(nor_can_a_users_name)
+{
+    stage(.config = "{'mcpServers':{'main':{'headers':{'X-Who':'${user}'}}}}");
+    assert_json(at(fail_turn(.more = "{'user':'ada\\r\\nX-More: 1'}"), "error.code"),
+                "'invalid_secret'");
+    ck_assert_uint_eq(json_count(ledger("mcp")), 0);
+}
+
 TEST(a_changed_secret_applies_from_the_next_call_with_no_new_listing)
 {
     stage(.config = WITH_SECRET);

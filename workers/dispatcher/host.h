@@ -68,6 +68,9 @@ void erasure_begin(const char *folder);
 void erasure_spare(const char *folder); /* Its user is back. */
 void erasure_catch_up(void);            /* On those erased while this host was down. */
 
+/* resolver.c */
+void resolver_watch(void); /* At each heartbeat. */
+
 /* child.c: `control` and `other`, unless it is -1, become its descriptors 3 and 5. */
 enum child_kind { CHILD_TEMPLATE, CHILD_API };
 pid_t child_start(enum child_kind kind, int control, int other, struct err *err);

@@ -122,6 +122,7 @@ static void on_beat(UNUSED void *arg)
 {
     timer_set(&beat, host.config->timeouts.lease_ms / BEATS_PER_LEASE);
     pool_tick();
+    resolver_watch();
     send_heartbeat();
 }
 
