@@ -58,7 +58,7 @@ static void allow(const struct rules *rules, const char *path, uint64_t access)
 
 static bool is_above(const char *folder, const char *path)
 {
-    return str_starts(str_of(path), folder) && path[strlen(folder)] == '/';
+    return path && str_starts(str_of(path), folder) && path[strlen(folder)] == '/';
 }
 
 /* `folder` is "" for the root. */

@@ -112,6 +112,7 @@ struct turn {
     int64_t replies; /* So the model call under way is number replies + 1. */
     int failures, empty_replies, rejections; /* Of that call. */
     int64_t retry_at;
+    bool rereading_spent;   /* The call waits for the day's sums. */
     bool follows_rejection; /* The chat's last turn was rejected too. */
     struct buf on_trial;    /* Warnings for changes that count only if the API accepts them. */
     bool catalog_on_trial;
@@ -119,7 +120,6 @@ struct turn {
     struct buf seen, answer; /* Escaped: all the replies' text, and that since the last round. */
     struct usage usage, call_usage;
     int64_t user_spent, tenant_spent, unsaved_spend, saving_spend;
-    bool rereading_spent; /* The next model call waits for it. */
 
     struct round round;
     struct map histories;

@@ -28,7 +28,7 @@ struct resident_chat {
     TAILQ_ENTRY(resident_chat) by_age;
 };
 
-void residents_setup(const struct config *config, struct store *store);
+void residents_setup(const struct config *settings, struct store *queue);
 
 /* The claim's chat, which stays until resident_leave(). A one-off turn gets one of its own. */
 struct resident_chat *resident_enter(const struct claim *claim);
