@@ -5,6 +5,7 @@
 #include <sys/queue.h>
 #include <time.h>
 
+#include "common/http_watch.h"
 #include "common/lease.h"
 #include "common/loop.h"
 #include "common/tls.h"
@@ -25,7 +26,7 @@ struct http_call {
 };
 
 static CURLM *multi;
-static struct timer curl_timer;
+static bool gave_body;
 static long connect_timeout_ms;
 static TAILQ_HEAD(, http_call) news =
     TAILQ_HEAD_INITIALIZER(news); /* Calls with some to deliver. */
@@ -100,9 +101,10 @@ static void deliver(void)
     }
 }
 
-static void drive(curl_socket_t socket, int events)
+static bool drive(curl_socket_t socket, int events)
 {
     int count;
+    gave_body = false;
     curl_multi_socket_action(multi, socket, events, &count);
     for (CURLMsg *message; (message = curl_multi_info_read(multi, &count));) {
         char *owner;
@@ -113,47 +115,13 @@ static void drive(curl_socket_t socket, int events)
         queue_news(call);
     }
     deliver();
-}
-
-static void on_ready(evutil_socket_t fd, short what, UNUSED void *arg)
-{
-    drive(fd, (what & EV_READ ? CURL_CSELECT_IN : 0) | (what & EV_WRITE ? CURL_CSELECT_OUT : 0));
-}
-
-static void on_timeout(UNUSED void *arg)
-{
-    drive(CURL_SOCKET_TIMEOUT, 0);
-}
-
-static int watch_socket(UNUSED CURL *easy, curl_socket_t fd, int wanted, UNUSED void *arg,
-                        void *watch)
-{
-    if (watch)
-        event_free(watch);
-    if (wanted == CURL_POLL_REMOVE)
-        return 0;
-    int what = (wanted & CURL_POLL_IN ? EV_READ : 0) | (wanted & CURL_POLL_OUT ? EV_WRITE : 0);
-    watch = must(event_new(loop_base(), fd, (short)(what | EV_PERSIST), on_ready, NULL));
-    event_add(watch, NULL);
-    curl_multi_assign(multi, fd, watch);
-    return 0;
-}
-
-static int set_timeout(UNUSED CURLM *handle, long delay_ms, UNUSED void *arg)
-{
-    if (delay_ms < 0)
-        timer_clear(&curl_timer);
-    else
-        timer_set(&curl_timer, delay_ms);
-    return 0;
+    return gave_body;
 }
 
 static void make_multi(void)
 {
     multi = must(curl_multi_init());
-    timer_init(&curl_timer, on_timeout, NULL);
-    curl_multi_setopt(multi, CURLMOPT_SOCKETFUNCTION, watch_socket);
-    curl_multi_setopt(multi, CURLMOPT_TIMERFUNCTION, set_timeout);
+    http_watch(multi, drive);
     /* The default shrinks with the number of calls, and closes connections between two of them. */
     curl_multi_setopt(multi, CURLMOPT_MAXCONNECTS, 256L);
 }
@@ -170,6 +138,7 @@ static size_t give_body(char *to, UNUSED size_t one, size_t room, void *arg)
 {
     struct http_call *call = arg;
     size_t given = 0;
+    gave_body = true;
     while (given < room && call->piece < call->pieces) {
         struct str *piece = &call->body[call->piece];
         size_t count = piece->n < room - given ? piece->n : room - given;
