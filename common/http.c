@@ -25,6 +25,12 @@ struct http_call {
     struct str body[]; /* What is left to send. */
 };
 
+enum {
+    UPLOAD_BYTES = 16384, /* The least that curl takes. A call holds it until its response ends. */
+    FRAME_HEADER_BYTES = 9,
+    STREAMS_A_CONNECTION = 16, /* curl 7 looks at each of them whenever one gets a byte. */
+};
+
 static CURLM *multi;
 static bool gave_body;
 static long connect_timeout_ms;
@@ -37,10 +43,8 @@ bool http_setup(const char *ca_file, int64_t connect_ms, struct err *err)
     connect_timeout_ms = connect_ms;
     if (curl_global_init(CURL_GLOBAL_DEFAULT) != CURLE_OK)
         return err_set(err, ERR_FATAL, "internal", "libcurl did not start");
-    if (!tls_load_roots(ca_file, err))
-        return false;
-    tls_warm();
-    return true;
+    tls_warm(); /* First, so that what each handshake writes to lies close together. */
+    return tls_load_roots(ca_file, err);
 }
 
 static void call_free(struct http_call *call)
@@ -122,6 +126,7 @@ static void make_multi(void)
 {
     multi = must(curl_multi_init());
     http_watch(multi, drive);
+    curl_multi_setopt(multi, CURLMOPT_MAX_CONCURRENT_STREAMS, (long)STREAMS_A_CONNECTION);
     /* The default shrinks with the number of calls, and closes connections between two of them. */
     curl_multi_setopt(multi, CURLMOPT_MAXCONNECTS, 256L);
 }
@@ -138,6 +143,8 @@ static size_t give_body(char *to, UNUSED size_t one, size_t room, void *arg)
 {
     struct http_call *call = arg;
     size_t given = 0;
+    if (room == UPLOAD_BYTES) /* So that an HTTP/2 frame is one TLS record, and one send. */
+        room -= FRAME_HEADER_BYTES;
     gave_body = true;
     while (given < room && call->piece < call->pieces) {
         struct str *piece = &call->body[call->piece];
@@ -201,6 +208,7 @@ static void set_body(struct http_call *call, const struct http_request *request)
     curl_easy_setopt(call->easy, CURLOPT_POSTFIELDSIZE_LARGE, size);
     curl_easy_setopt(call->easy, CURLOPT_READFUNCTION, give_body);
     curl_easy_setopt(call->easy, CURLOPT_READDATA, call);
+    curl_easy_setopt(call->easy, CURLOPT_UPLOAD_BUFFERSIZE, (long)UPLOAD_BYTES);
 }
 
 struct http_call *http_start(const struct http_request *request, const struct http_handler *handler,

@@ -39,7 +39,6 @@ void tls_warm(void)
 {
     SSL_CTX *server_context = throwaway_server();
     SSL_CTX *client_context = must(SSL_CTX_new(TLS_client_method()));
-    tls_use_roots(client_context);
     SSL *server = must(SSL_new(server_context)), *client = must(SSL_new(client_context));
     BIO *server_end, *client_end;
     if (BIO_new_bio_pair(&server_end, 0, &client_end, 0)) {

@@ -28,6 +28,10 @@ void batch_event(struct batch *batch, const char *type, struct str data)
 
 void batch_record(struct batch *batch, const char *kind, struct str payload)
 {
+    if (strcmp(kind, "message") == 0) {
+        add_step(batch, kind, payload, NO_STR);
+        return;
+    }
     end_word(batch, str_of("record"));
     buf_addf(&batch->bytes, "{\"%s\":", kind);
     buf_add(&batch->bytes, payload);

@@ -45,8 +45,8 @@ TEST(ended_turns_expire_and_their_chat_stays)
     await(!get_turn("t-1").p);
 
     ck_assert_int_eq(redis("XLEN " KEY ":results")->integer, 0);
-    ck_assert_uint_eq(count_keys("turn") + count_keys("journal") + count_keys("events") +
-                          count_keys("state") + count_keys("owned"),
+    ck_assert_uint_eq(count_keys("turn") + count_keys("journal") + count_keys("messages") +
+                          count_keys("events") + count_keys("state") + count_keys("owned"),
                       0);
     assert_contains(chat_goes_on(), "Remember me");
 }

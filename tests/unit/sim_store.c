@@ -160,10 +160,12 @@ static void apply_step(struct str name, struct str first, struct str second)
         REQUIRE(json_check(second, NULL), "an event is JSON");
         if (str_is(first, "text"))
             buf_add(&turn->streamed, json_inside(json_get(second, "text")));
-    } else if (str_is(name, "record")) {
-        REQUIRE(json_check(first, NULL), "a record is JSON");
-        sim_see_record(first);
-        push(&turn->journal, first);
+    } else if (str_is(name, "record") || str_is(name, "message")) {
+        AUTO_BUF record = { 0 };
+        buf_addf(&record, str_is(name, "message") ? "{\"message\":%.*s}" : "%.*s", STR_ARG(first));
+        REQUIRE(json_check(buf_str(&record), NULL), "a record is JSON");
+        sim_see_record(buf_str(&record));
+        push(&turn->journal, buf_str(&record));
     } else if (str_is(name, "set") || str_is(name, "unset")) {
         set_field(first, str_is(name, "set") ? second : NO_STR);
     } else if (str_is(name, "chat") && !str_is(first, "agent")) {

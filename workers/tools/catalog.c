@@ -4,6 +4,7 @@
  *
  * where `tools` is what Claude is sent and the sources' routes, end to end, match it one for one. A
  * missing source has no routes. Each change writes a new stored form and indexes that. */
+#include "common/intern.h"
 #include "workers/claude/content.h"
 #include "workers/tools/catalog_index.h"
 
@@ -95,10 +96,13 @@ static void add_paragraph(struct buf *system, struct str string)
     buf_add(system, json_inside(string));
 }
 
-static bool index_stored(struct catalog *catalog)
+static bool index_stored(struct catalog *catalog, struct str stored)
 {
+    struct str before = catalog->stored;
+    catalog->stored = intern(stored);
+    intern_release(before);
     struct str version = NO_STR, sources = NO_STR;
-    JSON_EACH(member, buf_str(&catalog->stored)) {
+    JSON_EACH(member, catalog->stored) {
         if (json_is(member.key, "version"))
             version = member.value;
         else if (json_is(member.key, "system"))
@@ -138,7 +142,8 @@ static void open_stored(struct buf *out, struct str system)
 struct catalog *catalog_new(const char *system, const struct names *sources)
 {
     struct catalog *catalog = xcalloc(1, sizeof *catalog);
-    struct buf *out = &catalog->stored;
+    AUTO_BUF stored = { 0 };
+    struct buf *out = &stored;
     AUTO_BUF base = { 0 };
     json_put_string(&base, NULL, system);
     open_stored(out, buf_str(&base));
@@ -152,7 +157,7 @@ struct catalog *catalog_new(const char *system, const struct names *sources)
         json_close(out, '}');
     }
     buf_adds(out, "],\"tools\":[]}");
-    index_stored(catalog);
+    index_stored(catalog, buf_str(out));
     return catalog;
 }
 
@@ -161,8 +166,7 @@ struct catalog *catalog_load(struct str stored)
     if (!json_check(stored, NULL))
         return NULL;
     struct catalog *catalog = xcalloc(1, sizeof *catalog);
-    buf_add(&catalog->stored, str_trim(stored));
-    if (index_stored(catalog))
+    if (index_stored(catalog, str_trim(stored)))
         return catalog;
     catalog_free(catalog);
     return NULL;
@@ -170,7 +174,7 @@ struct catalog *catalog_load(struct str stored)
 
 void catalog_save(const struct catalog *catalog, struct buf *out)
 {
-    json_put(out, NULL, buf_str(&catalog->stored));
+    json_put(out, NULL, catalog->stored);
 }
 
 void catalog_free(struct catalog *catalog)
@@ -182,7 +186,7 @@ void catalog_free(struct catalog *catalog)
     free(catalog->sources);
     free(catalog->entries);
     free(catalog->by_name);
-    buf_free(&catalog->stored);
+    intern_release(catalog->stored);
     buf_free(&catalog->system);
     buf_free(&catalog->names);
     free(catalog);
@@ -210,7 +214,7 @@ struct contents contents_of(const struct catalog *catalog, size_t index,
 
 void catalog_set_source(struct catalog *catalog, size_t index, const struct contents *given)
 {
-    struct buf out = { 0 };
+    AUTO_BUF out = { 0 };
     AUTO_BUF tools = { 0 };
     open_stored(&out, catalog->base);
     for (size_t i = 0; i < catalog->source_count; i++) {
@@ -230,8 +234,7 @@ void catalog_set_source(struct catalog *catalog, size_t index, const struct cont
     buf_adds(&out, "],\"tools\":[");
     buf_add(&out, buf_str(&tools));
     buf_adds(&out, "]}");
-    buf_move(&catalog->stored, &out);
-    index_stored(catalog);
+    index_stored(catalog, buf_str(&out));
 }
 
 /* Reading */

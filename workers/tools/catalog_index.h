@@ -18,7 +18,8 @@ struct catalog_source {
 };
 
 struct catalog {
-    struct buf stored, system;
+    struct str stored; /* Interned, since most chats have the same. */
+    struct buf system;
     struct str base, tools;
     struct catalog_source *sources;
     size_t source_count;

@@ -120,13 +120,21 @@ void output_end_stream(struct turn *turn, bool discard)
     output->streaming = false;
 }
 
+/* The host's turns keep to one beat, so that Redis wakes once for many of them. A timer fires a
+ * little late, which must not cost a turn its place. */
+static int64_t next_beat(int64_t now, int64_t interval)
+{
+    int64_t beat = interval / 2 ? interval / 2 : 1;
+    return (now + interval - interval / 10 + beat - 1) / beat * beat;
+}
+
 bool output_next(struct turn *turn, int64_t now, struct turn_action *action)
 {
     struct output *output = &turn->output;
     if (output_wake_at(turn) > now)
         return false;
     if (output->delta.n || output->progress_waiting)
-        output->delta_due = now + turn->config->stream_interval_ms;
+        output->delta_due = next_beat(now, turn->config->stream_interval_ms);
     output->saving = *output_now(turn);
     output->next = (struct batch){ 0 };
     output->due = INT64_MAX;

@@ -1,5 +1,6 @@
 #include "workers/worker/run.h"
 
+#include "common/heap.h"
 #include "common/json.h"
 #include "common/lease.h"
 #include "common/log.h"
@@ -144,6 +145,7 @@ static void end_run(struct run *run, enum ending ending, const char *outcome)
     free(run->user);
     free(run->chat);
     free(run);
+    heap_trim_soon();
 }
 
 static void on_store_error(struct run *run, const struct err *err)
@@ -166,7 +168,7 @@ static void on_saved(void *arg, struct str json, const struct err *err)
         return;
     }
     bool replicated = json_int(json_get(json, "replicas"), run->replicas) >= run->replicas;
-    run->asking.gated = json_int(json_get(json, "gated"), 0);
+    run->asking.gated = json_int(json_get(json, "gated"), run->asking.gated);
     turn_saved(run->turn, replicated, json_get(json, "spent"));
     step_soon(run);
 }
@@ -293,6 +295,7 @@ static void step(void *arg)
             break;
         case ACT_ASK_MODEL:
             asking_start(&run->asking, &action.request);
+            heap_trim_soon();
             break;
         case ACT_LIST:
         case ACT_CALL:

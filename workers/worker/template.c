@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "common/confine.h"
+#include "common/heap.h"
 #include "common/http.h"
 #include "common/lease.h"
 #include "common/log.h"
@@ -138,6 +139,7 @@ int template_main(void)
         LOG(LOG_ERROR, "the template cannot start", LOG_TEXT("cause", err.message));
         return EXIT_FAILURE;
     }
+    heap_prepare_for_forks();
     sigset_t child;
     sigemptyset(&child);
     sigaddset(&child, SIGCHLD);

@@ -6,7 +6,9 @@
 --
 -- After K, which is turnq:{NAMESPACE} and itself a hash of the fleet's settings:
 --   :turn:ID         hash    a turn's record, with its job as it came
---   :journal:ID      list    its records, each a JSON object with one member that names its kind
+--   :messages:ID     list    its messages
+--   :journal:ID      list    until it completes: its records, each a JSON object with one member
+--                            that names its kind, or MESSAGE in the place of the next message
 --   :timeline:ID     string  its model calls and tool calls, with their times
 --   :events:ID       stream  public
 --   :results         stream  public
@@ -33,9 +35,7 @@ local RECORD_VERSION = 1
 local K -- Of the call in progress, like those below.
 local clock_us, cached_settings, refusal, last_emitter
 
-local function call(...)
-    return redis.call(...)
-end
+local call -- redis.call, which is not there until a function runs.
 
 local function key(kind, name)
     return K .. ':' .. kind .. ':' .. name
@@ -163,13 +163,14 @@ end
 -- Registers turnq_NAME. `arity` is how many arguments it needs at least.
 local function expose(name, flags, arity, run)
     local function guarded(keys, args)
-        if #keys ~= 1 or #keys[1] > 72 or not string.find(keys[1], '^turnq:{[%w_.-]+}$') then
+        if #keys ~= 1 or keys[1] ~= K and not (#keys[1] <= 72 and keys[1]:find('^turnq:{[%w_.-]+}$')) then
             return { err = 'invalid_key give one key, turnq:{NAMESPACE}, such as turnq:{default}' }
         end
         if #args < arity then
             return { err = 'invalid_call turnq_' .. name .. ' takes ' .. arity .. ' argument(s)' }
         end
         K, clock_us, cached_settings, refusal, last_emitter = keys[1], nil, nil, nil, nil
+        call = redis.call
         -- While a Cluster moves our slot, any key may be on the other node and fail the function
         -- halfway. Asking for keys that never exist fails now instead.
         if type(redis.pcall('EXISTS', K .. ':never', K .. ':ever')) == 'table' then

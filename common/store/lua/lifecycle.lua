@@ -50,16 +50,16 @@ end
 
 -- Moves the turn's messages into the history. Whoever reads them closes what is left open.
 local function add_to_history(turn, chat)
-    local messages, open = read_journal(turn.id)
+    local messages = call('LRANGE', key('messages', turn.id), 0, -1)
     local origin = turn.origin or turn.id
     if #messages > 0 then
         if turn.origin and call('HGET', key('chat', chat), 'last_origin') == origin then
             call('RPOP', key('history', chat)) -- A retry holds all that the retried turn did.
         end
-        call('RPUSH', key('history', chat), table.concat {
+        call('RPUSH', key('history', chat), enclose(table.concat {
             '{"turn":', quote(turn.id), ',"origin":', quote(origin), ',"state":"', turn.state,
-            '","open":[', table.concat(open, ','), '],"messages":[', table.concat(messages, ','), ']}',
-        })
+            '","open":[', table.concat(open_records(turn.id), ','), '],"messages":[',
+        }, messages, ']}'))
         -- The worker that ran it may keep the chat under this revision; any other copy is stale.
         call('HSET', key('chat', chat), 'last_origin', origin, 'revision', turn.fence or tick())
     end
@@ -120,10 +120,12 @@ local function finish(turn, state)
         unschedule('timeout', turn.id)
     end
     set_state(turn, state, 'finished_at', now())
+    if state == 'completed' then -- Only a retry would need these.
+        call('DEL', key('journal', turn.id))
+        call('HDEL', key('turn', turn.id), 'catalog', 'notes')
+    end
     if turn.chat then
         leave_line(turn)
-    elseif state == 'completed' then
-        call('HDEL', key('turn', turn.id), 'catalog', 'notes') -- Only a retry would need them.
     end
     tally(turn, announce(turn))
     schedule('shrink', turn.id, now() + math.min(settings().events_ttl_ms, settings().turn_ttl_ms))
@@ -198,7 +200,8 @@ local function delete_turn(turn)
     for _, index in ipairs(indexes_of(turn)) do
         call('ZREM', index, turn.id)
     end
-    call('UNLINK', key('turn', turn.id), key('journal', turn.id), key('timeline', turn.id), key('events', turn.id))
+    call('UNLINK', key('turn', turn.id), key('journal', turn.id), key('messages', turn.id),
+        key('timeline', turn.id), key('events', turn.id))
     call('ZREM', K .. ':outbox', 'needs_action:' .. turn.id, turn.state .. ':' .. turn.id)
     call('ZREM', K .. ':due', 'shrink:' .. turn.id, 'expire:' .. turn.id)
 end

@@ -66,7 +66,7 @@ end)
 
 expose('get', READS, 1, function(args)
     local turn = find_turn(args[1])
-    return turn and (turn_json(turn, messages_json(turn.id))) or false
+    return turn and (turn_json(turn, shown_messages(turn))) or false
 end)
 
 expose('cancel', WRITES, 1, function(args)
@@ -94,6 +94,7 @@ end
 local function copy_journal(old, turn)
     local journal = key('journal', turn.id)
     call('COPY', key('journal', old.id), journal)
+    call('COPY', key('messages', old.id), key('messages', turn.id))
     local last = call('LINDEX', journal, -1)
     if last and (payload(last, 'partial') or payload(last, 'rejected')) then
         call('RPOP', journal)

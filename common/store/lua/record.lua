@@ -64,27 +64,48 @@ local function payload(record, kind)
     return record:sub(1, #opening) == opening and record:sub(#opening + 1, -2)
 end
 
--- The journal's messages, and the records after the last of them.
+-- Lua hashes every byte of each string that it makes, so messages, which are most of a turn's
+-- bytes, lie apart from the other records and are joined once, in place, with what surrounds them.
+local MESSAGE = 'message'
+
+-- The journal as a worker replays it.
 local function read_journal(id)
-    local messages, open = {}, {}
-    for _, record in ipairs(call('LRANGE', key('journal', id), 0, -1)) do
-        local message = payload(record, 'message')
-        if message then
-            messages[#messages + 1], open = message, {}
-        else
-            open[#open + 1] = record
+    local records = call('LRANGE', key('journal', id), 0, -1)
+    local messages, taken = records[1] and call('LRANGE', key('messages', id), 0, -1), 0
+    for i, record in ipairs(records) do
+        if record == MESSAGE then
+            taken = taken + 1
+            records[i] = '{"message":' .. messages[taken] .. '}'
         end
     end
-    return messages, open
+    return records
 end
 
-local function messages_json(id)
-    local messages, open = read_journal(id)
-    local partial = open[1] and payload(open[#open], 'partial')
+-- The records after the last message.
+local function open_records(id)
+    local at = call('LPOS', key('journal', id), MESSAGE, 'RANK', -1)
+    return at and call('LRANGE', key('journal', id), at + 1, -1) or {}
+end
+
+-- With the text that was streamed of a reply that never ended.
+local function shown_messages(turn)
+    local messages = call('LRANGE', key('messages', turn.id), 0, -1)
+    local last = ENDED[turn.state] and call('LINDEX', key('journal', turn.id), -1)
+    local partial = last and payload(last, 'partial')
     if partial then
         table.insert(messages, '{"role":"assistant","content":[{"type":"text","text":' .. partial .. '}]}')
     end
-    return '[' .. table.concat(messages, ',') .. ']'
+    return messages
+end
+
+-- Gives `opening`, the items with commas between them, and `closing`.
+local function enclose(opening, items, closing)
+    local pieces = { opening }
+    for i, item in ipairs(items) do
+        pieces[2 * i], pieces[2 * i + 1] = item, ','
+    end
+    pieces[math.max(#pieces, 2)] = closing
+    return table.concat(pieces)
 end
 
 local function pending_json(turn, public)
@@ -104,12 +125,12 @@ end
 -- Also gives the fields that it read.
 local function turn_json(turn, messages)
     local public = read_fields(key('turn', turn.id), PUBLIC_FIELDS)
-    return table.concat {
+    local members = table.concat {
         '{"id":', quote(turn.id), ',"tenant":', quote(turn.tenant ~= '' and turn.tenant),
         ',"user":', quote(turn.user), ',"chat":', quote(turn.chat), ',"agent":', quote(turn.agent),
         ',"model":', quote(public.model), ',"state":"', turn.state,
         '","text":"', public.text or '', '"', optional('output', public.output),
-        ',"stop_reason":', public.stop_reason or 'null', optional('messages', messages),
+        ',"stop_reason":', public.stop_reason or 'null',
         ',"usage":', public.usage or NO_USAGE, ',"pending":', pending_json(turn, public),
         optional('answers', public.answers and '[' .. public.answers .. ']'),
         ',"error":', public.error or 'null', ',"attempts":', public.attempts or 0,
@@ -117,8 +138,9 @@ local function turn_json(turn, messages)
         optional('paused', turn.state == 'queued' and turn.paused and 'true'),
         ',"priority":"', turn.priority, '","metadata":', public.metadata or '{}',
         ',"created_at":', turn.created_at, ',"started_at":', turn.started_at or 'null',
-        ',"finished_at":', public.finished_at or 'null', '}',
-    }, public
+        ',"finished_at":', public.finished_at or 'null',
+    }
+    return messages and enclose(members .. ',"messages":[', messages, ']}') or members .. '}', public
 end
 
 local function brief_json(turn)

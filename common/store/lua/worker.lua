@@ -40,7 +40,7 @@ expose('load', READS, 4, function(args)
     local kept = call('HGET', chat_hash(turn), 'revision') == args[3]
     local chat = kept and { false, false } or call('HMGET', chat_hash(turn), 'catalog', 'notes')
     return { fields[1], turn.origin or turn.id, fields[2], turn.agent,
-        call('LRANGE', key('journal', turn.id), 0, -1), kept and 1 or 0, chat[1], chat[2],
+        read_journal(turn.id), kept and 1 or 0, chat[1], chat[2],
         spent_json(turn), call('EXISTS', gate_of(args[4], '')), cut_point(turn, fields[3]) }
 end)
 
@@ -51,19 +51,52 @@ local function changing_chat(id)
     return turn
 end
 
+local MOST_GATHERED = 500 -- Well below what unpack() takes.
+
+-- A write gathers its records and fields, since a command costs more than its arguments do.
+local function flush(id, write)
+    if write.records[1] then
+        call('RPUSH', key('journal', id), unpack(write.records))
+    end
+    local words = {}
+    for name, value in pairs(write.fields) do
+        words[#words + 1] = name
+        words[#words + 1] = value
+    end
+    if words[1] then
+        call('HSET', key('turn', id), unpack(words))
+    end
+    write.records, write.fields = {}, {}
+end
+
+local function add_record(id, record, _, write)
+    write.records[#write.records + 1] = record
+    if #write.records == MOST_GATHERED then
+        flush(id, write)
+    end
+end
+
+local function as_written(id, write)
+    flush(id, write)
+    return find_turn(id)
+end
+
 -- What a write can hold: see batch.h. Each takes the turn's id, two words, and the write so far.
 local STEPS = {
     event = emit,
-    record = function(id, record)
-        call('RPUSH', key('journal', id), record)
+    record = add_record,
+    message = function(id, message, _, write)
+        call('RPUSH', key('messages', id), message)
+        add_record(id, MESSAGE, nil, write)
     end,
-    set = function(id, name, value)
-        call('HSET', key('turn', id), name, value)
+    set = function(_, name, value, write)
+        write.fields[name] = value
     end,
-    unset = function(id, name)
+    unset = function(id, name, _, write)
+        write.fields[name] = nil
         call('HDEL', key('turn', id), name)
     end,
-    chat = function(id, name, value)
+chat = function(id, name, value)
         call('HSET', chat_hash(changing_chat(id)), name, value)
     end,
     cut = function(id, keep)
@@ -93,13 +126,13 @@ local STEPS = {
         table.insert(write.asks, { index = index, kind = kind, id = id, item = item })
     end,
     park = function(id, wait_ms, _, write)
-        park(find_turn(id), write.asks, wait_ms)
+        park(as_written(id, write), write.asks, wait_ms)
     end,
-    yield = function(id)
-        requeue(find_turn(id))
+    yield = function(id, _, _, write)
+        requeue(as_written(id, write))
     end,
-    finish = function(id, state)
-        finish(find_turn(id), state)
+    finish = function(id, state, _, write)
+        finish(as_written(id, write), state)
     end,
 }
 
@@ -107,18 +140,25 @@ local STEPS = {
 -- is sent again is skipped, and a gap means that Redis lost one, which ends the claim.
 expose('write', WRITES, 4, function(args)
     local id, seq = args[1], tonumber(args[3])
-    local held = call('HMGET', key('turn', id), 'fence', 'seq')
+    local held = call('HMGET', key('turn', id), 'fence', 'seq', 'watched')
     check_fence(args[2], held[1])
     local last = tonumber(held[2] or 0)
     if seq > last + 1 then
         refuse('fenced', 'Redis has lost an earlier write')
     end
-    -- Also on a repeat, so that a WAIT behind it has something to wait for.
-    call('HSET', key('turn', id), 'seq', math.max(seq, last))
-    local write = { asks = {}, gate = gate_of(args[4], '') }
+    last_emitter = not held[3] and id -- Saves emit() from asking.
+    if #args == 7 and args[5] == 'event' and seq > last then -- As most are; no model call follows.
+        emit(id, args[6], args[7])
+        call('HSET', key('turn', id), 'seq', args[3])
+        return '{}'
+    end
+    -- `seq` is set on a repeat too, so that a WAIT behind it has something to wait for.
+    local write = { asks = {}, records = {}, fields = { seq = seq > last and args[3] or held[2] },
+        gate = gate_of(args[4], '') }
     for i = 5, seq > last and #args or 0, 3 do
         STEPS[args[i]](id, args[i + 1], args[i + 2], write)
     end
+    flush(id, write)
     return '{"gated":' .. call('EXISTS', write.gate) .. optional('spent', write.spent) .. '}'
 end)
 
