@@ -121,7 +121,7 @@ local function finish(turn, state)
     end
     set_state(turn, state, 'finished_at', now())
     if state == 'completed' then -- Only a retry would need these.
-        call('DEL', key('journal', turn.id))
+        call('UNLINK', key('journal', turn.id))
         call('HDEL', key('turn', turn.id), 'catalog', 'notes')
     end
     if turn.chat then
