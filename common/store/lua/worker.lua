@@ -16,7 +16,7 @@ end
 local function cut_point(turn, id)
     local old = id and turn.chat and find_turn(id)
     if not (old and old.chat) or chat_name(old) ~= chat_name(turn)
-        or tonumber(old.born) >= tonumber(turn.born) or call('EXISTS', key('journal', id)) == 1 then
+        or tonumber(old.born) >= tonumber(turn.born) or call('EXISTS', key('messages', id)) == 1 then
         return id
     end
     local earlier = call('HGET', key('turn', id), 'replaces')
@@ -25,7 +25,7 @@ local function cut_point(turn, id)
     end
     for _, later in ipairs(call('ZRANGE', key('by', 'chat:' .. chat_name(turn)), old.born,
         '(' .. turn.born, 'BYSCORE', 'LIMIT', 0, BATCH)) do
-        if call('EXISTS', key('journal', later)) == 1 then
+        if call('EXISTS', key('messages', later)) == 1 then
             return later
         end
     end
