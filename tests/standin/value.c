@@ -100,15 +100,29 @@ static bool strings_are_sound(const unsigned char *p, const unsigned char *end)
     return true;
 }
 
+static json *parse_with(int flags, const char *bytes, size_t size)
+{
+    struct json_tokener *tokener = json_tokener_new_ex(512);
+    json_tokener_set_flags(tokener, flags);
+    json *value = json_tokener_parse_ex(tokener, bytes, (int)size);
+    json_tokener_free(tokener);
+    return value;
+}
+
 json *parse(const char *bytes, size_t size)
 {
     if (!size || !strings_are_sound((const void *)bytes, (const void *)(bytes + size)))
         return NULL;
-    struct json_tokener *tokener = json_tokener_new_ex(512);
-    json_tokener_set_flags(tokener, JSON_TOKENER_STRICT);
-    json *value = json_tokener_parse_ex(tokener, bytes, (int)size);
-    json_tokener_free(tokener);
-    return value;
+    json *value = parse_with(JSON_TOKENER_STRICT, bytes, size);
+    if (value)
+        return value;
+    /* When it is strict, json-c 0.18 takes every byte past ASCII for a control character. */
+    char *ascii = malloc(size);
+    for (size_t i = 0; i < size; i++)
+        ascii[i] = (char)(bytes[i] & 0x80 ? 'x' : bytes[i]);
+    json *masked = temp(parse_with(JSON_TOKENER_STRICT, ascii, size));
+    free(ascii);
+    return masked ? parse_with(0, bytes, size) : NULL;
 }
 
 static json *format_string(const char *format, va_list arguments)

@@ -192,10 +192,17 @@ static json_object *oracle_parse(struct str text)
 {
     AUTO_FREE char *wrapped = xprintf("[%.*s]", STR_ARG(text));
     json_tokener *tokener = json_tokener_new();
-    json_tokener_set_flags(tokener, JSON_TOKENER_STRICT | JSON_TOKENER_VALIDATE_UTF8);
+    json_tokener_set_flags(tokener, JSON_TOKENER_VALIDATE_UTF8);
     json_object *array = json_tokener_parse_ex(tokener, wrapped, -1);
+    /* When it is strict, json-c 0.18 takes every byte past ASCII for a control character. */
+    for (char *byte = wrapped; *byte; byte++)
+        *byte = (char)(*byte & 0x80 ? 'x' : *byte);
+    json_tokener_reset(tokener);
+    json_tokener_set_flags(tokener, JSON_TOKENER_STRICT);
+    json_object *strict = json_tokener_parse_ex(tokener, wrapped, -1);
     json_tokener_free(tokener);
-    return array;
+    json_object_put(strict ? strict : array);
+    return strict ? array : NULL;
 }
 
 static bool reads_as(struct str value, json_object *oracle)
