@@ -1,6 +1,7 @@
 # make          build/turnq; V=1 shows the commands
 # make demo     one scripted turn, start to finish
 # make test     unit and end-to-end tests; SANITIZE=1 runs them under ASan and UBSan
+# make install  see deploy/rules.mk, which also has `make deb`
 # make lint     formatting, clang-tidy and the direction of includes
 # The longer suites have their rules beside them, in tests/*/rules.mk.
 
@@ -15,9 +16,16 @@ LANGUAGE    = -std=gnu11 -D_GNU_SOURCE -I. -DBUILD_DIR='"$(BUILD)"' \
               $(patsubst -I%,-isystem %,$(shell pkg-config --cflags-only-I $(PACKAGES)))
 LIBRARIES   = $(shell pkg-config --libs $(PACKAGES))
 QUIETLY     = $(if $(V),,@echo '  $@';)
-COMPILE     = $(QUIETLY) $(CC) $(LANGUAGE) $(WARNINGS) $(SANITIZERS) $(CPPFLAGS) $(CFLAGS) -MMD -MP
-LINK        = $(QUIETLY) $(CC) $(SANITIZERS) $(CFLAGS) -Wl,-z,relro,-z,now,--as-needed $(LDFLAGS)
+COMPILE     = $(QUIETLY) $(CC) $(LANGUAGE) $(WARNINGS) $(SANITIZERS) $(CPPFLAGS) $(HARDENING) $(CFLAGS) -MMD -MP
+LINK        = $(QUIETLY) $(CC) $(SANITIZERS) $(CFLAGS) -pie -Wl,-z,relro,-z,now,-z,noexecstack,--as-needed $(LDFLAGS)
 PARALLEL    = $(MAKE) --no-print-directory --output-sync -j$(shell nproc)
+
+# Every build is hardened. Fortified calls need the optimiser, and would hide from the sanitizers.
+MACHINE   := $(shell $(CC) -dumpmachine)
+HARDENING := -fPIE -fstack-protector-strong -fstack-clash-protection \
+             $(if $(filter x86_64-%,$(MACHINE)),-fcf-protection) \
+             $(if $(filter aarch64-%,$(MACHINE)),-mbranch-protection=standard) \
+             $(if $(SANITIZE),,$(if $(filter-out -O0,$(filter -O%,$(CFLAGS))),-U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=3))
 
 sources = $(sort $(shell find $(1) -name node_modules -prune -o -name '$(2)' -print))
 objects = $(patsubst %.c,$(BUILD)/%.o,$(1))
@@ -107,5 +115,5 @@ format:
 clean:
 	rm -rf build
 
-include $(wildcard tests/*/rules.mk)
+include deploy/rules.mk $(wildcard tests/*/rules.mk)
 -include $(patsubst %.c,$(BUILD)/%.d,$(filter %.c,$(CODE)))

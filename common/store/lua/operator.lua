@@ -53,7 +53,7 @@ local function hold_json(id, turn)
         or capped and '{"reason":"capped","scope":"' .. capped .. '"}'
 end
 
-local ROW_FIELDS = { 'state', 'tenant', 'user', 'chat', 'agent', 'priority', 'error', 'born',
+local ROW_FIELDS = { 'state', 'tenant', 'user', 'chat', 'agent', 'priority', 'error',
     'created_at', 'started_at', 'finished_at', 'attempts', 'paused', 'host' }
 
 local function row_json(id, row)
@@ -124,13 +124,15 @@ local function smallest_index(filter)
     return smallest
 end
 
-local function fits(row, filter)
-    for _, field in ipairs { 'state', 'tenant', 'user', 'chat', 'agent' } do
-        if filter[field] and filter[field] ~= row[field] then
+-- Reads no more of a turn than it must, since a search may pass over many.
+local function fits(id, filter)
+    for _, field in ipairs { 'agent', 'state', 'error', 'chat', 'user', 'tenant' } do
+        local value = filter[field] and call('HGET', key('turn', id), field)
+        if filter[field] and filter[field] ~= (field == 'error' and error_code(value) or value) then
             return false
         end
     end
-    return not filter.error_code or filter.error_code == error_code(row.error)
+    return true
 end
 
 -- FILTER: gives {turns,cursor}, newest first. Go on while there is a cursor, also after a short page.
@@ -140,17 +142,17 @@ expose('list', READS, 1, function(args)
         refuse('invalid_filter', 'chat: needs a user, since chats are scoped to one')
     end
     filter.tenant, filter.error_code = filter.tenant or filter.user and '', filter.error
-    local limit, rows, last = math.max(1, filter.limit or 50), {}, nil
+    local limit, rows = math.max(1, filter.limit or 50), {}
     local newest = math.min(filter.cursor and filter.cursor - 1 or math.huge,
         filter.older_than_ms and tick() - filter.older_than_ms * 1000 or math.huge)
     local oldest = filter.newer_than_ms and tick() - filter.newer_than_ms * 1000 or 0
     local ids = call('ZRANGE', smallest_index(filter), newest, oldest, 'BYSCORE', 'REV', 'LIMIT', 0, MOST_SCANNED + 1)
     for i, id in ipairs(ids) do
         if #rows == limit or i > MOST_SCANNED then
+            local last = call('HGET', key('turn', ids[i - 1]), 'born')
             return '{"turns":[' .. table.concat(rows, ',') .. '],"cursor":"' .. last .. '"}'
         end
-        local row = read_fields(key('turn', id), ROW_FIELDS)
-        rows[#rows + 1], last = fits(row, filter) and row_json(id, row) or nil, row.born
+        rows[#rows + 1] = fits(id, filter) and row_json(id, read_fields(key('turn', id), ROW_FIELDS)) or nil
     end
     return '{"turns":[' .. table.concat(rows, ',') .. '],"cursor":null}'
 end)
