@@ -20,8 +20,16 @@ struct pairs {
     size_t count;
 };
 
-enum auth_type { AUTH_NONE, AUTH_CAYLEX };
+enum auth_type { AUTH_NONE, AUTH_CAYLEX, AUTH_OAUTH };
 enum mcp_era { ERA_AUTO, ERA_LEGACY, ERA_MODERN };
+
+struct oauth_config {
+    bool as_itself; /* The client credentials grant: no user signs in. */
+    bool allow_private;
+    const char *issuer, *client_id, *client_secret, *private_key, *key_id; /* Each may be NULL, */
+    const char *client_metadata_url;                                       /* as may this. */
+    struct names scopes; /* With `items` NULL, the server's suggestion is taken. */
+};
 
 struct server_config {
     const char *name;
@@ -34,6 +42,7 @@ struct server_config {
     struct auth_config {
         enum auth_type type;
         const char *api_key; /* A template. */
+        struct oauth_config oauth;
     } auth;
     enum mcp_era era;
     int64_t tool_ms; /* Its own limit for a call, or else timeouts.tool_ms. */

@@ -14,9 +14,38 @@ static void add_caylex(struct section *top)
                 "\"auth\": {\"type\": \"caylex\", \"api_key\": \"${CAYLEX_API_KEY}\"}}}")));
 }
 
+static void read_oauth(struct section *section, struct oauth_config *oauth)
+{
+    static const char *const grants[] = { "authorization_code", "client_credentials", NULL };
+    *oauth = (struct oauth_config){
+        .as_itself = section_choice(section, "grant", 0, grants) == 1,
+        .allow_private = section_bool(section, "allow_private_addresses", false),
+        .issuer = section_url(section, "issuer", NULL),
+        .client_id = section_string(section, "client_id", NULL),
+        .client_secret = section_string(section, "client_secret", NULL),
+        .private_key = section_string(section, "private_key", NULL),
+        .key_id = section_string(section, "key_id", NULL),
+        .client_metadata_url = section_url(section, "client_metadata_url", NULL),
+        .scopes = section_names(section, "scopes"),
+    };
+    section->reading->config->uses_vault = true;
+    bool confidential = oauth->client_secret || oauth->private_key;
+    if (oauth->client_id ? !*oauth->client_id : confidential || oauth->as_itself)
+        section_fail(section, "client_id", "is required");
+    if (oauth->client_secret ? oauth->private_key != NULL : oauth->as_itself && !confidential)
+        section_fail(section, "client_secret", "give either a client_secret or a private_key");
+    if (confidential && !oauth->issuer)
+        section_fail(section, "issuer",
+                     "is required, so that the server cannot choose who gets the client's secret");
+    if (oauth->private_key && !strstr(oauth->private_key, "PRIVATE KEY-----"))
+        section_fail(section, "private_key", "must be the key itself, in PEM");
+    if (oauth->client_metadata_url && strncmp(oauth->client_metadata_url, "https:", 6) != 0)
+        section_fail(section, "client_metadata_url", "must start with https://");
+}
+
 static void read_auth(struct section *server, struct auth_config *auth)
 {
-    static const char *const types[] = { "none", "caylex", NULL };
+    static const char *const types[] = { "none", "caylex", "oauth", NULL };
     struct section section = section_open(server, "auth");
     auth->type = (enum auth_type)section_choice(&section, "type", AUTH_NONE, types);
     if (auth->type == AUTH_CAYLEX) {
@@ -25,6 +54,8 @@ static void read_auth(struct section *server, struct auth_config *auth)
         if (!auth->api_key || !*auth->api_key)
             section_fail(&section, "api_key", "is required: give it here, or set CAYLEX_API_KEY");
     }
+    if (auth->type == AUTH_OAUTH)
+        read_oauth(&section, &auth->oauth);
     section_close(&section);
 }
 
@@ -41,6 +72,9 @@ static void read_transport(struct section *section, struct server_config *server
     if (server->url) {
         server->headers = section_headers(section, "headers");
         read_auth(section, &server->auth);
+        for (size_t i = 0; i < server->headers.count && server->auth.type != AUTH_NONE; i++)
+            if (strcasecmp(server->headers.items[i].name, "Authorization") == 0)
+                section_fail(section, "headers", "auth sets Authorization; leave one of them out");
     } else {
         server->args = section_names(section, "args");
         server->env = section_pairs(section, "env");

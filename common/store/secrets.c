@@ -38,3 +38,13 @@ struct redis_call *store_scan_secrets(struct store *store, const char *after, st
 {
     return call_function(store, "scan_secrets", WORDS(str_of(after)), done, arg);
 }
+
+struct redis_call *store_oauth_view(struct store *store, const char *holder, const char *secret,
+                                    const struct note_swap *swap, store_done *done, void *arg)
+{
+    if (!swap)
+        return call_function(store, "oauth_view", WORDS(str_of(holder), str_of(secret)), done, arg);
+    const struct str args[] = { str_of(holder),     str_of(secret),        str_of(swap->name),
+                                str_of(swap->text), NUMBER(swap->keep_ms), str_of(swap->old) };
+    return call_function(store, "oauth_swap", args, swap->old ? 6 : 5, done, arg);
+}

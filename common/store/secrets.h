@@ -18,3 +18,13 @@ struct redis_call *store_secrets(struct store *store, const struct str *holders,
                                  store_done *done, void *arg);
 struct redis_call *store_scan_secrets(struct store *store, const char *after, store_done *done,
                                       void *arg);
+
+/* A change to one of a user's notes: see lua/oauth.lua. With `old` NULL, whatever it holds. */
+struct note_swap {
+    const char *name, *old, *text;
+    int64_t keep_ms;
+};
+
+/* Gives one secret and all notes, after the `swap` unless that is NULL. */
+struct redis_call *store_oauth_view(struct store *store, const char *holder, const char *secret,
+                                    const struct note_swap *swap, store_done *done, void *arg);

@@ -32,7 +32,8 @@ const char *fmt(const char *format, ...)
 
 struct str keep(struct str bytes)
 {
-    return (struct str){ own(str_dup(bytes.p ? bytes : str_of(""))), bytes.n };
+    char *copy = own(xcalloc(bytes.n + 1, 1));
+    return (struct str){ memcpy(copy, bytes.p ? bytes.p : "", bytes.n), bytes.n };
 }
 
 const char *requote(const char *json)

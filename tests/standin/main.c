@@ -93,7 +93,7 @@ static void serve(struct evhttp_request *http, void *unused)
     } else if (after(path, "/mcp/")) {
         record(&request, "mcp", bytes);
         serve_mcp(&request, after(path, "/mcp/"));
-    } else {
+    } else if (!serve_oauth(&request, path)) {
         serve_control(&request, path);
     }
     free_temps();

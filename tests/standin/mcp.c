@@ -219,7 +219,8 @@ static const char *find_fault(const struct exchange *x)
         return "the protocol version is not the one agreed";
     if (flag(x->server, "sessions") && !session)
         return "Mcp-Session-Id is missing";
-    if (session && !is(get(session, "owner"), header(request, "authorization")))
+    if (session && !flag(x->server, "oauth") && /* Whose tokens change. */
+        !is(get(session, "owner"), header(request, "authorization")))
         return "the session was opened with other credentials";
     if (session && x->method && x->id && !get(session, "ready"))
         return "a request came before notifications/initialized";
@@ -297,6 +298,8 @@ void serve_mcp(const struct request *request, const char *name)
     enum evhttp_cmd_type verb = evhttp_request_get_command(request->http);
     json *rest = get(streams, header(request, "last-event-id")), *bearer = get(x.server, "bearer");
 
+    if (flag(x.server, "oauth") && !admit_bearer(request))
+        return;
     if (bearer && !is(temp(string("Bearer %s", text(bearer))), header(request, "authorization"))) {
         reply(request, 401, NULL);
     } else if (*x.session && !get(sessions, x.session)) {

@@ -88,3 +88,9 @@ bool check_images(json *images);
 void serve_model(const struct request *request);
 void serve_mcp(const struct request *request, const char *name);
 void expire_sessions(void);
+
+/* oauth.c */
+
+bool serve_oauth(const struct request *request,
+                 const char *path);               /* False if it is not its path. */
+bool admit_bearer(const struct request *request); /* If not, it has replied. */

@@ -3,8 +3,8 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "common/url.h"
 #include "tests/unit/mcp_rig.h"
-#include "workers/mcp/redirect.h"
 
 #define PROGRESS(fields)                                                                           \
     EVENT("{'method':'notifications/progress','params':{'progressToken':$ID," fields "}}")
@@ -279,8 +279,8 @@ TEST(no_redirect_leads_to_another_scheme_host_or_port)
                                              "http://a.test:443/",
                                              NULL };
     for (size_t i = 0; i < COUNT(elsewhere); i++)
-        ck_assert_ptr_null(mcp_redirect_target("https://a.test/mcp/", elsewhere[i]));
-    AUTO_FREE char *same = mcp_redirect_target("https://a.test/mcp/", "https://A.test:443/mcp");
+        ck_assert_ptr_null(url_redirect_target("https://a.test/mcp/", elsewhere[i]));
+    AUTO_FREE char *same = url_redirect_target("https://a.test/mcp/", "https://A.test:443/mcp");
     ck_assert_ptr_nonnull(same);
 }
 END_TEST

@@ -40,6 +40,7 @@ struct post {
     int redirects, empty_resumes;
 
     struct credentials_lookup *lookup;
+    uint64_t token; /* The fingerprint of the credentials that were sent. */
     struct http_call *http;
     struct timer timer;
     enum { REPLY_NONE, REPLY_WHOLE, REPLY_EVENTS } form;
@@ -53,7 +54,7 @@ static inline const char *mcp_post_url(const struct post *post)
 }
 
 /* Looks up credentials, then makes the HTTP request that the post's state calls for. */
-void mcp_post_go(struct post *post, long refused_status, const char *challenge);
+void mcp_post_go(struct post *post, struct refusal refusal);
 
 /* Sends `body`, or with none ends the session, and waits only a short while for the reply. */
 void mcp_post_errand(struct streamable *owner, struct mcp_route route, struct str body);

@@ -37,11 +37,10 @@ struct mcp_request {
     struct mcp_exchange *exchange;
     int64_t id, epoch;
     bool modern, in_session;
-    long refused_status;
-    char *challenge;
+    struct refusal refusal; /* Owns its challenge. */
 
-    int retries;
-    bool renewed, reopened;
+    int retries, refusals;
+    bool reopened;
     int64_t reports, reported_at;
 };
 
@@ -77,8 +76,7 @@ static void transmit(struct mcp_request *request)
         .method = params->method,
         .id = request->id,
         .route = { session->id, params->method == MCP_INITIALIZE ? NULL : session->version },
-        .refused_status = request->refused_status,
-        .challenge = request->challenge,
+        .refusal = request->refusal,
     };
     mcp_encode(&message.body, params, request->id, session->version);
     if (!mcp_session_is_stdio(session))
@@ -95,10 +93,16 @@ static void attempt(struct mcp_request *request)
         transmit(request);
 }
 
+static void forget_refusal(struct mcp_request *request)
+{
+    free((char *)request->refusal.challenge);
+    request->refusal = (struct refusal){ 0 };
+}
+
 static void request_free(struct mcp_request *request)
 {
     timer_free(&request->timer);
-    free(request->challenge);
+    forget_refusal(request);
     free(request);
 }
 
@@ -121,7 +125,7 @@ static struct resend_budget budget_of(const struct mcp_request *request)
         .backoff_ms = backoff_ms(request->retries + 1) / patience->haste,
         .most_wait_ms =
             half_left_ms < patience->most_wait_ms ? half_left_ms : patience->most_wait_ms,
-        .renew = !request->renewed,
+        .renew = request->refusals < 2, /* A second is only explained: see `final`. */
         .reopen = !is_opening_step(request) && !request->reopened,
         .relist = request->ask.may_relist,
     };
@@ -129,7 +133,7 @@ static struct resend_budget budget_of(const struct mcp_request *request)
 
 /* Arranges another attempt, if there is to be one. */
 static bool try_again(struct mcp_request *request, const struct failed_attempt *failed,
-                      const char *challenge)
+                      struct refusal refusal)
 {
     struct resend_budget budget = budget_of(request);
     struct resend_verdict verdict = resend_decide(failed, &budget);
@@ -142,9 +146,10 @@ static bool try_again(struct mcp_request *request, const struct failed_attempt *
         request->reopened = false;
         break;
     case RESEND_RENEWED:
-        request->renewed = request->reply.refused = true;
-        request->refused_status = failed->status;
-        request->challenge = xstrdup(challenge);
+        request->reply.refused = true;
+        request->refusal = refusal;
+        request->refusal.challenge = xstrdup(refusal.challenge);
+        request->refusal.final = request->refusals++ > 0;
         break;
     case RESEND_REOPENED:
         request->reopened = true;
@@ -175,7 +180,7 @@ static void take_failure(struct mcp_request *request, const struct mcp_delivery 
         .in_session = request->in_session,
         .session_gone = delivery->session_gone,
     };
-    if (try_again(request, &failed, delivery->challenge))
+    if (try_again(request, &failed, delivery->refusal))
         return;
     /* This may be how a legacy server objects to the wrong era. Next time, ask first. */
     if (session->state == SESSION_PRESUMED && error.p && !reply->relist)
@@ -213,7 +218,7 @@ static void on_delivered(void *arg, const struct mcp_delivery *delivery)
     struct mcp_request *request = arg;
     request->exchange = NULL;
     if (delivery->fate != FATE_NOT_SENT) /* The renewed credentials have had their turn. */
-        request->refused_status = 0;
+        forget_refusal(request);
     request->reply.fate = delivery->fate;
     request->reply.status = delivery->status;
     request->reply.session = delivery->session;
@@ -293,7 +298,7 @@ static void share_failure(struct mcp_request *request, const struct mcp_reply *f
     struct failed_attempt failed = { .fate = FATE_NOT_SENT,
                                      .transient = failure->err.cls == ERR_TRANSIENT,
                                      .retry_after_ms = failure->retry_after_ms };
-    if (try_again(request, &failed, NULL))
+    if (try_again(request, &failed, (struct refusal){ 0 }))
         return;
     request->reply.err = failure->err;
     enter(request, REQUEST_DOOMED, 0);

@@ -76,6 +76,7 @@ static void begin_opening(struct mcp_session *session)
     session->epoch++;
     session->probes = session->initializes = 0;
     session->conclusive = true;
+    session->refusal = (struct err){ 0 };
     if (mcp_era_expected(session->peer.server) == ERA_LEGACY)
         initialize(session, NULL);
     else
@@ -141,6 +142,8 @@ static void on_probed(void *arg, const struct mcp_reply *reply)
     const struct server_config *server = session->peer.server;
     struct str versions = supported_versions(reply);
     bool modern = mcp_lists_version(versions, MCP_MODERN);
+    if (reply->refused && reply->err.cls == ERR_FATAL)
+        session->refusal = reply->err;
     if (modern && reply->result.p) {
         take_greeting(session, reply);
         opened(session, ERA_MODERN);
@@ -187,6 +190,10 @@ static void on_initialize_failed(struct mcp_session *session, const struct mcp_r
         probe(session);
     } else if (other && session->initializes < MAX_STEP_TRIES) {
         initialize(session, other);
+    } else if (*session->refusal.code && reply->err.cls == ERR_PERMANENT) {
+        struct mcp_reply failure = *reply; /* It is modern, and the credentials are the trouble. */
+        failure.err = session->refusal;
+        fail_opening(session, &failure);
     } else {
         fail_opening(session, reply);
     }

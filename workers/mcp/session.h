@@ -33,8 +33,9 @@ struct mcp_session {
     struct mcp_request *step;
     bool wants_instructions; /* So the next may not be skipped. */
     int probes, initializes;
-    bool conclusive;  /* If it ends in the legacy era, that is worth remembering. */
-    int probe_faults; /* The 5xx answers to probes, over all openings. */
+    bool conclusive;    /* If it ends in the legacy era, that is worth remembering. */
+    struct err refusal; /* Of the credentials on a probe; else its code is empty. */
+    int probe_faults;   /* The 5xx answers to probes, over all openings. */
 
     void (*closed)(void *arg);
     void *arg;

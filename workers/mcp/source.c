@@ -108,6 +108,8 @@ struct source *mcp_source_new(const struct config *config, const struct server_c
 void mcp_stop_servers(const struct credentials *credentials, void (*stopped)(void *arg), void *arg)
 {
     struct farewell *farewell = farewell_start(stopped, arg);
+    farewell->awaited++;
+    oauth_settle(credentials_owner(credentials), count_down, farewell);
     for (size_t i = shared_count; i-- > 0;) {
         if (shared_sessions[i]->peer.credentials != credentials)
             continue;

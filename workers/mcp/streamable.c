@@ -7,10 +7,10 @@ enum { ERRAND_MS = 3000 };
 static void on_credentials(void *arg, const struct pairs *values, const struct err *err);
 static void on_timer(void *arg);
 
-void mcp_post_go(struct post *post, long refused_status, const char *challenge)
+void mcp_post_go(struct post *post, struct refusal refusal)
 {
     const struct mcp_peer *peer = post->owner->peer;
-    struct credentials_request request = { peer->server, peer->chat, refused_status, challenge };
+    struct credentials_request request = { peer->server, peer->chat, refusal };
     post->lookup = credentials_start(peer->credentials, &request, on_credentials, post);
 }
 
@@ -25,7 +25,7 @@ static struct post *post_start(struct streamable *owner, struct mcp_message *mes
                            .session = xstrdup(message->route.session),
                            .version = message->route.version };
     timer_init(&post->timer, on_timer, post);
-    mcp_post_go(post, message->refused_status, message->challenge);
+    mcp_post_go(post, message->refusal);
     return post;
 }
 
@@ -120,6 +120,7 @@ static void on_credentials(void *arg, const struct pairs *values, const struct e
                                     .headers = headers_for(post, values),
                                     .body = &body,
                                     .pieces = body.n > 0 };
+    post->token = credentials_fingerprint(values);
     post->http = http_start(&request, &mcp_post_reader, post);
 }
 
@@ -127,7 +128,7 @@ static void on_timer(void *arg)
 {
     struct post *post = arg;
     if (post->state == POST_RESUMING)
-        mcp_post_go(post, 0, NULL);
+        mcp_post_go(post, (struct refusal){ 0 });
     else
         mcp_post_free(post);
 }

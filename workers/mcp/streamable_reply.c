@@ -1,7 +1,7 @@
 /* workers/mcp/streamable_reply.c: reading what a POST brings back, as JSON or as events. */
+#include "common/url.h"
 #include "workers/mcp/failure.h"
 #include "workers/mcp/post.h"
-#include "workers/mcp/redirect.h"
 
 enum {
     MAX_REDIRECTS = 3,
@@ -38,7 +38,9 @@ static void report(struct post *post, struct mcp_delivery delivery)
         delivery.status = http_status(post->http);
     if (delivery.fate == FATE_REJECTED) {
         delivery.retry_after_ms = http_retry_after_ms(post->http);
-        delivery.challenge = http_header(post->http, "WWW-Authenticate");
+        delivery.refusal =
+            (struct refusal){ delivery.status, http_header(post->http, "WWW-Authenticate"),
+                              .token = post->token };
     }
     post->done(post->arg, &delivery);
 }
@@ -149,13 +151,13 @@ static bool follow_redirect(struct post *post, long status)
 {
     if ((status != 307 && status != 308) || post->redirects++ == MAX_REDIRECTS)
         return false;
-    char *target = mcp_redirect_target(mcp_post_url(post), http_header(post->http, "Location"));
+    char *target = url_redirect_target(mcp_post_url(post), http_header(post->http, "Location"));
     if (!target)
         return false;
     free(post->redirected_url);
     post->redirected_url = target;
     forget_reply(post);
-    mcp_post_go(post, 0, NULL);
+    mcp_post_go(post, (struct refusal){ 0 });
     return true;
 }
 

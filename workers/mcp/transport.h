@@ -37,8 +37,7 @@ struct mcp_message {
     struct buf body;            /* Handed over. */
     struct curl_slist *headers; /* Handed over. */
     struct mcp_route route;
-    long refused_status; /* As in a credentials_request. */
-    const char *challenge;
+    struct refusal refusal; /* Of the last attempt, if it is to be made with better credentials. */
 };
 
 struct mcp_delivery {
@@ -47,8 +46,8 @@ struct mcp_delivery {
     struct mcp_frame frame; /* The response, or the body of a rejection. */
     const char *session;    /* One that the receiver may keep, or NULL. */
     bool session_gone;      /* The route's has ended, so nothing was sent. */
-    long status;            /* These three are HTTP's. */
-    const char *challenge;
+    long status;            /* The rest is HTTP's. */
+    struct refusal refusal; /* Were it to be taken as one. */
     int64_t retry_after_ms;
 };
 

@@ -12,6 +12,8 @@
 /* The config's own values are only guessed to be secret, by their names, so ask more of them. */
 enum { SHORTEST_GUESSED = 8 };
 
+#define BEARER "Bearer "
+
 struct credentials {
     const struct config *config;
     char *tenant, *user;
@@ -23,11 +25,13 @@ struct credentials_lookup {
     struct credentials *credentials;
     const struct server_config *server;
     char session_id[UUID_STR_LEN];
-    long refused_status;
+    struct refusal refusal; /* Owns its challenge. */
     credentials_done *done;
     void *arg;
     struct timer soon;
     struct redis_call *reading;
+    struct oauth_flow *oauth;
+    struct pairs values;
     struct str secrets; /* While it resolves: the user's and the tenant's, sealed. */
 };
 
@@ -136,7 +140,7 @@ static bool add_caylex_token(struct credentials_lookup *lookup, struct pairs *va
     json_close(&packed, '}');
     size_t size = sodium_base64_encoded_len(packed.n, VARIANT);
     struct buf header = { 0 };
-    buf_adds(&header, "Bearer ");
+    buf_adds(&header, BEARER);
     char *token = sodium_bin2base64(buf_extend(&header, size), size, (unsigned char *)packed.p,
                                     packed.n, VARIANT);
     redactor_add(&credentials->handed_out, buf_str(&key));
@@ -171,10 +175,10 @@ static bool resolve(struct credentials_lookup *lookup, struct pairs *values, str
 {
     const struct server_config *server = lookup->server;
     const struct pairs *templates = templates_for(lookup);
-    if (server && lookup->refused_status)
+    if (server && lookup->refusal.status && server->auth.type != AUTH_OAUTH)
         return err_set(err, ERR_FATAL, "unauthorized",
                        "the server \"%s\" refused the credentials (HTTP %ld); check its key",
-                       server->name, lookup->refused_status);
+                       server->name, lookup->refusal.status);
     for (const struct pair *template = templates->items; values->count < templates->count;
          template ++) {
         struct buf value = { 0 };
@@ -192,22 +196,48 @@ static bool resolve(struct credentials_lookup *lookup, struct pairs *values, str
     return !server || server->auth.type != AUTH_CAYLEX || add_caylex_token(lookup, values, err);
 }
 
+static void finish(struct credentials_lookup *lookup, const struct err *err)
+{
+    lookup->done(lookup->arg, err ? NULL : &lookup->values, err);
+    credentials_cancel(lookup);
+}
+
+static void on_token(void *arg, struct str tokens, const struct err *err)
+{
+    struct credentials_lookup *lookup = arg;
+    lookup->oauth = NULL;
+    if (!err) {
+        AUTO(buf_wipe) struct buf access = { 0 }, refresh = { 0 };
+        json_decode(&access, json_get(tokens, "access_token"));
+        json_decode(&refresh, json_get(tokens, "refresh_token"));
+        redactor_add(&lookup->credentials->handed_out, buf_str(&access));
+        redactor_add(&lookup->credentials->handed_out, buf_str(&refresh));
+        *ARRAY_PUSH(lookup->values.items, lookup->values.count) =
+            (struct pair){ "Authorization", xprintf(BEARER "%s", access.p) };
+    }
+    finish(lookup, err);
+}
+
+uint64_t credentials_fingerprint(const struct pairs *values)
+{
+    struct str last = values->count ? str_of(values->items[values->count - 1].value) : NO_STR;
+    return str_starts(last, BEARER) ? oauth_fingerprint(str_skip(last, strlen(BEARER))) : 0;
+}
+
 static void on_secrets(void *arg, struct str secrets, const struct err *problem)
 {
     struct credentials_lookup *lookup = arg;
-    struct pairs values = { 0 };
+    struct credentials *credentials = lookup->credentials;
     struct err err;
     lookup->reading = NULL;
     lookup->secrets = secrets;
-    if (!problem && !resolve(lookup, &values, &err))
+    if (!problem && !resolve(lookup, &lookup->values, &err))
         problem = &err;
-    lookup->done(lookup->arg, problem ? NULL : &values, problem);
-    for (size_t i = 0; i < values.count; i++) {
-        sodium_memzero((char *)values.items[i].value, strlen(values.items[i].value));
-        free((char *)values.items[i].value);
-    }
-    free(values.items);
-    credentials_cancel(lookup);
+    if (problem || !lookup->server || lookup->server->auth.type != AUTH_OAUTH)
+        finish(lookup, problem);
+    else
+        lookup->oauth = oauth_access(credentials->config, lookup->server, &credentials->users,
+                                     &lookup->refusal, on_token, lookup);
 }
 
 static void without_secrets(void *lookup)
@@ -230,8 +260,8 @@ struct credentials_lookup *credentials_start(struct credentials *credentials,
 {
     struct credentials_lookup *lookup = xcalloc(1, sizeof *lookup);
     *lookup = (struct credentials_lookup){ credentials, request->server,
-                                           .refused_status = request->refused_status, .done = done,
-                                           .arg = arg };
+                                           .refusal = request->refusal, .done = done, .arg = arg };
+    lookup->refusal.challenge = xstrdup(request->refusal.challenge);
     if (request->session_id)
         strncpy(lookup->session_id, request->session_id, sizeof lookup->session_id - 1);
     if (needs_secrets(lookup)) {
@@ -251,6 +281,14 @@ void credentials_cancel(struct credentials_lookup *lookup)
     if (!lookup)
         return;
     redis_cancel(lookup->reading);
+    oauth_cancel(lookup->oauth);
     timer_free(&lookup->soon);
+    for (size_t i = 0; i < lookup->values.count; i++) {
+        char *value = (char *)lookup->values.items[i].value;
+        sodium_memzero(value, str_of(value).n);
+        free(value);
+    }
+    free(lookup->values.items);
+    free((char *)lookup->refusal.challenge);
     free(lookup);
 }

@@ -2,7 +2,7 @@
  * coming back in. */
 #pragma once
 
-#include "common/vault/vault.h"
+#include "common/oauth/oauth.h"
 
 struct credentials;
 struct credentials_lookup;
@@ -23,10 +23,9 @@ struct credentials_request {
     const struct server_config *server; /* NULL for the Messages API. */
     const char *session_id;             /* The chat's UUID. */
 
-    /* Set when the server refused the last ones: its 401 or 403, and its WWW-Authenticate or NULL.
-     * The lookup then fails, saying what a person must do, unless it can get better ones. */
-    long refused_status;
-    const char *challenge;
+    /* If the server refused the last ones, the lookup fails, saying what a person must do, unless
+     * it can get better ones. */
+    struct refusal refusal;
 };
 
 /* `values` are headers, each safe to send, or a stdio server's environment. NULL with `err`. */
@@ -37,6 +36,9 @@ struct credentials_lookup *credentials_start(struct credentials *credentials,
                                              const struct credentials_request *request,
                                              credentials_done *done, void *arg);
 void credentials_cancel(struct credentials_lookup *lookup); /* Accepts NULL. */
+
+/* What a refusal of these `values` is to give as its `token`. */
+uint64_t credentials_fingerprint(const struct pairs *values);
 
 /* Gives the checked JSON `value` with "[redacted]" wherever a string held a credential that was
  * handed out. That is `value` itself, or else a copy made in `spare`. */
