@@ -116,7 +116,8 @@ struct redis_call *store_watch(struct store *store, const char *id, const char *
                                store_sighted *done, void *arg)
 {
     struct redis_request request = { 0 };
-    add_function(&request, store, "watch", WORDS(str_of(id)));
+    add_function(&request, store, "watch",
+                 WORDS(str_of(id), str_of(after ? "watched" : "awaited")));
     if (after) {
         AUTO_FREE char *key = key_name(store, "events", id);
         REDIS_ADD(&request, str_of("XREAD"), str_of("COUNT"), NUMBER(PAGE), str_of("STREAMS"),

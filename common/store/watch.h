@@ -38,8 +38,8 @@ struct sighting {
 
 typedef void store_sighted(void *arg, const struct sighting *turn, const struct err *err);
 
-/* Has the turn signal from now on, and gives a page of its events after the one `after` ("0" for
- * all), unless that is NULL. */
+/* Gives a page of the turn's events after the one `after` ("0" for all), and has each further one
+ * signalled. With NULL it gives none, and the turn signals only when it ends or needs action. */
 struct redis_call *store_watch(struct store *store, const char *id, const char *after,
                                store_sighted *done, void *arg);
 

@@ -172,3 +172,15 @@ TEST(a_wait_is_answered_when_its_host_stops_and_forgotten_when_its_client_leaves
     assert_starts(read_until(staying, NULL), "HTTP/1.0 202");
     assert_contains(buf_str(&staying->got), "\"stream_token\"");
 }
+
+TEST(a_wait_is_signalled_once_and_not_for_every_event)
+{
+    stage_http();
+    enqueue(.id = "t",
+            .script = "[{'gate':'g','content':['One',{'call':'read','input':{}}]},'Two']");
+    struct api_stream *wait = open_request("GET", "/v1/turns/t?wait=600", BEARER, "");
+    await(redis("HEXISTS %s awaited", KEY ":turn:t")->integer);
+    open_gate("g");
+    assert_contains(read_until(wait, NULL), "\"state\":\"completed\"");
+    ck_assert_int_eq(redis("XLEN %s", KEY ":activity")->integer, 1);
+}

@@ -90,6 +90,14 @@ TEST_EACH(enqueue_large_jobs, COUNT(sizes))
     report("enqueue, by bytes", sizes[_i] * 2000, 10);
 }
 
+TEST(enqueue_without_http)
+{
+    prepare(0);
+    for (int i = 0; i < sizes[0]; i++)
+        enqueue(.more = "{'delay_ms':600000}");
+    report("enqueue through Redis", sizes[0], sizes[0]);
+}
+
 TEST(write_with_nobody_watching)
 {
     prepare(sizes[0]);
@@ -104,7 +112,7 @@ TEST_EACH(wait_for_turns, COUNT(sizes))
     prepare(turns);
     for (int i = 0; i < turns; i++)
         streams[i] = open_request("GET", fmt("/v1/turns/%d?wait=600", i), BEARER, "");
-    await(redis("HEXISTS %s watched", fmt(KEY ":turn:%d", turns - 1))->integer);
+    await(redis("HEXISTS %s awaited", fmt(KEY ":turn:%d", turns - 1))->integer);
     report("?wait: begin", turns, turns);
     for (int number = 1; number <= DELTAS; number++)
         write_deltas(turns, number);

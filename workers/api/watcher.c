@@ -5,7 +5,7 @@
 #include "common/store/watch.h"
 #include "workers/api/route.h"
 
-enum { RECHECK_MS = 15000, RETRY_MS = 1000 };
+enum { RECHECK_MS = 15000, RETRY_MS = 1000, GATHER_MS = 5 };
 
 struct topic {
     char *name;
@@ -37,7 +37,8 @@ API_HOOKS(watcher) = { .stop = nudge_all };
 
 static void on_signals(UNUSED void *arg, const struct signals *signals, const struct err *err)
 {
-    timer_set(&listening, err ? RETRY_MS : 0);
+    /* When signals come in crowds, a pause lets more of them share each round trip. */
+    timer_set(&listening, err ? RETRY_MS : signals->count > 1 ? GATHER_MS : 0);
     if (err) {
         LOG(LOG_WARN, "cannot listen for the news of turns", LOG_TEXT("cause", err->message));
         return;

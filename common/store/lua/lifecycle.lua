@@ -91,6 +91,9 @@ local function announce(turn)
     local entry = call('XADD', K .. ':results', '*', 'id', turn.id, 'state', turn.state,
         'tenant', turn.tenant, 'model', public.model or '', 'usage', public.usage or NO_USAGE)
     call('HSET', key('turn', turn.id), 'results', (public.results or '') .. entry .. ' ')
+    if call('HEXISTS', key('turn', turn.id), 'awaited') == 1 then
+        signal('turn', turn.id)
+    end
     if settings().webhooks then
         call('ZADD', K .. ':outbox', now(), turn.state .. ':' .. turn.id)
         signal('outbox', '')

@@ -1,11 +1,12 @@
 -- watch.lua: following a turn without a blocked connection of its own.
 
--- ID: from now on the turn's events are signalled on :activity. Gives its state and its birth.
-expose('watch', WRITES, 1, function(args)
-    local record = key('turn', args[1])
-    local turn = call('HMGET', record, 'state', 'born', 'watched')
+-- ID FLAG: sets a field that has the turn signal on :activity from now on: `watched` for every
+-- event, `awaited` for when it ends or needs action. Gives its state and its birth.
+expose('watch', WRITES, 2, function(args)
+    local record, flag = key('turn', args[1]), args[2] == 'watched' and 'watched' or 'awaited'
+    local turn = call('HMGET', record, 'state', 'born', flag)
     if turn[1] and not ENDED[turn[1]] and not turn[3] then
-        call('HSET', record, 'watched', 1)
+        call('HSET', record, flag, 1)
     end
     return turn
 end)
