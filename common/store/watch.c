@@ -5,7 +5,7 @@
 
 #include "common/store/private.h"
 
-enum { LISTEN_MS = 5000, PAGE = 100, SIGNALS_KEPT = 20000 /* As signal() in lua/base.lua. */ };
+enum { LISTEN_MS = 5000, SIGNALS_KEPT = 20000 /* As signal() in lua/base.lua. */ };
 
 struct waiter {
     store_signalled *signalled;
@@ -93,7 +93,7 @@ static void read_sighting(void *room, redisReply *const *replies, const struct e
     }
     const redisReply *entries = entries_of(replies[1]);
     struct str state = redis_text(replies[0]->element[0]);
-    struct stored_event events[PAGE];
+    AUTO_FREE struct stored_event *events = xcalloc(entries->elements + 1, sizeof *events);
     struct sighting turn = {
         .birth = redis_text(replies[0]->element[1]),
         .ended =
@@ -101,7 +101,6 @@ static void read_sighting(void *room, redisReply *const *replies, const struct e
         .needs_action = str_is(state, "needs_action"),
         .events = events,
         .count = entries->elements,
-        .more = entries->elements == PAGE,
     };
     for (size_t i = 0; i < turn.count; i++) {
         const redisReply *entry = entries->element[i];
@@ -112,7 +111,7 @@ static void read_sighting(void *room, redisReply *const *replies, const struct e
 }
 
 /* The state comes first, so that the events of a turn that has ended are all there. */
-struct redis_call *store_watch(struct store *store, const char *id, const char *after,
+struct redis_call *store_watch(struct store *store, const char *id, const char *after, size_t most,
                                store_sighted *done, void *arg)
 {
     struct redis_request request = { 0 };
@@ -120,8 +119,8 @@ struct redis_call *store_watch(struct store *store, const char *id, const char *
                  WORDS(str_of(id), str_of(after ? "watched" : "awaited")));
     if (after) {
         AUTO_FREE char *key = key_name(store, "events", id);
-        REDIS_ADD(&request, str_of("XREAD"), str_of("COUNT"), NUMBER(PAGE), str_of("STREAMS"),
-                  str_of(key), str_of(after));
+        REDIS_ADD(&request, str_of("XREAD"), str_of("COUNT"), NUMBER((int64_t)most),
+                  str_of("STREAMS"), str_of(key), str_of(after));
     }
     return send_for(store, &request, read_sighting, (struct waiter){ .sighted = done, .arg = arg });
 }

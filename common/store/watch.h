@@ -33,14 +33,14 @@ struct sighting {
     bool ended, needs_action;
     struct stored_event *events;
     size_t count;
-    bool more; /* Events may follow these. */
 };
 
 typedef void store_sighted(void *arg, const struct sighting *turn, const struct err *err);
 
-/* Gives a page of the turn's events after the one `after` ("0" for all), and has each further one
- * signalled. With NULL it gives none, and the turn signals only when it ends or needs action. */
-struct redis_call *store_watch(struct store *store, const char *id, const char *after,
+/* Gives up to `most` of the turn's events after the one `after` ("0" for all), and has each further
+ * one signalled. With NULL it gives none, and the turn signals only when it ends or needs action.
+ */
+struct redis_call *store_watch(struct store *store, const char *id, const char *after, size_t most,
                                store_sighted *done, void *arg);
 
 /* Gives the turn's birth alone, as a number. */

@@ -21,6 +21,8 @@ TEST(a_chat_reads_as_messages_that_the_api_accepts)
     assert_text(text_at(call_api("POST", "/v1/turns?wait=600", .body = job).body, "state"),
                 "completed");
     assert_refused(call_api("GET", CHAT "?tenant=acme"), 404, "not_found");
+    assert_json(call_api("GET", "/v1/users/" ADA "/chats").body,
+                "{'count':1,'chats':[{'chat':'a/b','turns':2}]}");
 }
 
 TEST(erasing_takes_all_of_one_chat_or_user_and_nothing_else)

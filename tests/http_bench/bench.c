@@ -121,6 +121,18 @@ TEST_EACH(wait_for_turns, COUNT(sizes))
     report("?wait: end", turns, turns);
 }
 
+TEST_EACH(replay_large_events, COUNT(sizes))
+{
+    int count = sizes[_i] / 20;
+    prepare(1);
+    for (int i = 0; i < count; i++)
+        redis("XADD %s * type warning data %s", KEY ":events:0", fmt("\"%040000d\"", 0));
+    fcall("cancel", "0", NULL);
+    start_clocks();
+    assert_contains(call_api("GET", "/v1/turns/0/events").body, "event: cancelled");
+    report("replay, an event of 40 kB", count, count);
+}
+
 TEST_EACH(stream_events, 2 * COUNT(sizes))
 {
     int readers = sizes[_i % 2], turns = _i < 2 ? readers : 1;

@@ -11,7 +11,7 @@
 #include "workers/api/stream_token.h"
 #include "workers/api/watcher.h"
 
-enum { PIECE_BYTES = 64 * 1024, KEEP_ALIVE_MS = 10000 };
+enum { PIECE_BYTES = 64 * 1024, FIRST_PAGE = 16, LONGEST_PAGE = 256, KEEP_ALIVE_MS = 10000 };
 
 struct reader {
     struct feed *feed;
@@ -30,6 +30,7 @@ struct feed {
     struct watcher watcher;
     struct timer reading;
     struct redis_call *call;
+    size_t page; /* How many events a read asks for. */
 };
 
 /* What one read gave, as it goes out. */
@@ -93,7 +94,8 @@ static void add_event(struct buf *text, const struct stored_event *event)
     buf_adds(text, "\n\n");
 }
 
-static struct piece cut_piece(const struct sighting *turn)
+/* What does not fit is read again, so the page shrinks for large events and grows for small. */
+static struct piece cut_piece(struct feed *feed, const struct sighting *turn)
 {
     struct piece piece = { 0 };
     size_t taken = 0;
@@ -101,7 +103,11 @@ static struct piece cut_piece(const struct sighting *turn)
         add_event(&piece.text, &turn->events[taken]);
         piece.last = turn->events[taken].id;
     }
-    piece.more = turn->more || taken < turn->count;
+    piece.more = turn->count == feed->page || taken < turn->count;
+    if (piece.text.n >= PIECE_BYTES)
+        feed->page = taken + 1;
+    else if (piece.more && feed->page < LONGEST_PAGE)
+        feed->page *= 2;
     return piece;
 }
 
@@ -144,7 +150,7 @@ static void fail(struct reader *reader, const struct err *err)
 static void on_read(void *arg, const struct sighting *turn, const struct err *err)
 {
     struct feed *feed = arg;
-    struct piece piece = turn ? cut_piece(turn) : (struct piece){ 0 };
+    struct piece piece = turn ? cut_piece(feed, turn) : (struct piece){ 0 };
     feed->call = NULL;
     for (struct reader *reader = TAILQ_FIRST(&feed->readers), *next; reader; reader = next) {
         next = TAILQ_NEXT(reader, link);
@@ -190,7 +196,7 @@ static void read_more(void *arg)
     }
     if (!first)
         return;
-    feed->call = store_watch(api.store, feed->id, first->after, on_read, feed);
+    feed->call = store_watch(api.store, feed->id, first->after, feed->page, on_read, feed);
     TAILQ_REMOVE(&feed->readers, first, link); /* To the back, so that the others get their turn. */
     TAILQ_INSERT_TAIL(&feed->readers, first, link);
 }
@@ -216,6 +222,7 @@ static struct feed *feed_of(const char *id)
         return feed;
     feed = xcalloc(1, sizeof *feed);
     feed->id = xstrdup(id);
+    feed->page = FIRST_PAGE;
     TAILQ_INIT(&feed->readers);
     timer_init(&feed->reading, read_more, feed);
     watcher_start(&feed->watcher, id, on_news, feed);

@@ -89,7 +89,7 @@ static void look(void *arg)
     if (api.stopping)
         fetch(inquiry);
     else
-        inquiry->call = store_watch(api.store, inquiry->id, NULL, on_sighted, inquiry);
+        inquiry->call = store_watch(api.store, inquiry->id, NULL, 0, on_sighted, inquiry);
 }
 
 static void start_waiting(struct inquiry *inquiry)

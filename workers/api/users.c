@@ -1,4 +1,4 @@
-/* workers/api/users.c: reading a chat, and erasing a chat or a user. */
+/* workers/api/users.c: reading chats, and erasing a chat or a user. */
 #include "common/store/operator.h"
 #include "workers/api/route.h"
 #include "workers/turn/chat.h"
@@ -51,6 +51,13 @@ static void get_chat(struct request *request)
 }
 
 ROUTE("GET", "/v1/users/{user}/chats/{chat}", get_chat, .query = "tenant");
+
+static void get_chats(struct request *request)
+{
+    store_chats(api.store, request_owner(request), reply_stored, request);
+}
+
+ROUTE("GET", "/v1/users/{user}/chats", get_chats, .query = "tenant");
 
 struct erasure {
     struct request *request;
