@@ -37,7 +37,7 @@ static const char *bulky_turn(void)
     for (int i = 0; i < 250; i++)
         redis("XADD %s * type warning data %s", fmt(KEY ":events:%s", id), data);
     for (int i = 0; i < 600; i++) /* And more than a page of small ones. */
-        redis("XADD %s * type warning data %d", fmt(KEY ":events:%s", id), i);
+        redis("XADD %s * type warning data {\"n\":%d}", fmt(KEY ":events:%s", id), i);
     fcall("cancel", id, NULL);
     return id;
 }

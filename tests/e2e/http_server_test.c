@@ -1,4 +1,6 @@
 /* The HTTP server itself: health, the token, and its limits. */
+#include <sys/resource.h>
+
 #include "tests/e2e/api.h"
 
 TEST(health_checks_need_no_token)
@@ -74,4 +76,20 @@ TEST(a_full_redis_refuses_new_turns_and_still_shows_the_old)
                    "redis_full");
     assert_status(call_api("GET", "/v1/turns/t?wait=5"), 200);
     assert_contains(call_api("GET", "/v1/turns/t/events").body, "event: completed\n");
+}
+
+TEST(with_few_descriptors_left_newcomers_wait_and_are_then_served)
+{
+    struct api_stream *streams[100];
+    stage_http();
+    enqueue(.id = "t", .more = "{'delay_ms':600000}");
+    ck_assert_int_eq(prlimit(child_named(dispatcher(), "turnq-api"), RLIMIT_NOFILE,
+                             &(struct rlimit){ 100, 100 }, NULL),
+                     0);
+    for (size_t i = 0; i < COUNT(streams); i++)
+        streams[i] = open_events("t", "");
+    await(str_contains(serve_log(), "raise the limit on open files"));
+    fcall("cancel", "t", NULL);
+    for (size_t i = 0; i < COUNT(streams); i++)
+        assert_contains(read_until(streams[i], NULL), "event: cancelled");
 }

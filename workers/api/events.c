@@ -212,7 +212,7 @@ static void on_news(void *arg)
             end_reader(reader);
         }
     }
-    read_more(feed);
+    timer_set(&feed->reading, 0);
 }
 
 static struct feed *feed_of(const char *id)

@@ -40,7 +40,7 @@ struct api_hooks {
     }                                                                                              \
     static const struct api_hooks name##_hooks
 
-void api_add_hooks(const struct api_hooks *hooks);
+void api_add_hooks(const struct api_hooks *more);
 
 /* Around work that should finish: a process that stops waits up to 1.5 s for the last release. */
 void api_hold(void);
