@@ -7,12 +7,18 @@ static const char hosted[] =
 
 static void check_params(struct section *section, const struct agent_config *agent)
 {
-    static const char *const ours[] = { "model",    "max_tokens", "system",
-                                        "messages", "tools",      "stream" };
+    static const char *const ours[] = { "model", "max_tokens", "system", "messages", "stream" };
     struct str params = str_of(agent->params);
-    JSON_EACH(tool, json_get(params, "tools")) {
-        if (json_is(json_get(tool.value, "type"), "mcp_toolset"))
+    struct str tools = json_get(params, "tools");
+    if (tools.p && json_kind(tools) != JSON_ARRAY)
+        section_fail(section, "params.tools", "must be an array");
+    JSON_EACH(tool, tools) {
+        struct str type = json_get(tool.value, "type");
+        if (json_is(type, "mcp_toolset"))
             section_fail(section, "params.tools", "mcp_toolset: %s", hosted);
+        if (!type.p || json_is(type, "custom"))
+            section_fail(section, "params.tools",
+                         "is for tools that the API runs itself; put your own in app_tools");
     }
     if (json_get(params, "mcp_servers").p)
         section_fail(section, "params.mcp_servers", "%s", hosted);

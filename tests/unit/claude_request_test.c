@@ -58,6 +58,22 @@ TEST(with_no_system_the_last_tool_is_marked_with_the_ttl_in_params)
 }
 END_TEST
 
+TEST(the_apis_own_tools_follow_ours)
+{
+    agent.params = spell("{'tools':[{'type':'web_search'}],'tool_choice':{'type':'any'}}");
+    struct str json = build((struct claude_request){ 0 });
+    assert_json(json_get(json, "tools"), "[{'type':'web_search'}]");
+    assert_json(json_get(json, "tool_choice"), "{'type':'any'}");
+
+    agent.prompt_caching = true;
+    json = build((struct claude_request){ .system = SPELL("'s'"), .tools = SPELL(TOOLS) });
+    assert_json(json_get(json, "tools"), "[{'name':'a'},{'name':'b'},{'type':'web_search'}]");
+    assert_json(json_get(build((struct claude_request){ .tools = SPELL(TOOLS) }), "tools"),
+                "[{'name':'a'},{'name':'b'},"
+                "{'type':'web_search','cache_control':{'type':'ephemeral'}}]");
+}
+END_TEST
+
 TEST(tool_choice_is_overridden_and_sent_only_with_tools)
 {
     agent.params = spell("{'tool_choice':{'type':'any'}}");

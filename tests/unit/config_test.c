@@ -63,6 +63,8 @@ static const char *const mistakes[][2] = {
     { "{'agents':{'a':{'servers':['b']}}}", "agents.a.servers: mcpServers has no 'b'" },
     { "{'agents':{'a':{'app_tools':['b']}}}", "agents.a.app_tools: app_tools has no 'b'" },
     { "{'agents':{'a':{'params':{'stream':false}}}}", "params: may not hold stream" },
+    { "{'agents':{'a':{'params':{'tools':[{'name':'x'}]}}}}", "put your own in app_tools" },
+    { "{'agents':{'a':{'params':{'tools':[{'type':'mcp_toolset'}]}}}}", "hosted MCP connector" },
     { "{'agents':{'a':{'params':{'mcp_servers':[]}}}}", "hosted MCP connector" },
     { "{'agents':{'a':{'require_approval':'refund'}}}", "require_approval: must be an array" },
     { "{'agents':{'a':{'require_approval':[null]}}}", "require_approval[0]: must be an object" },

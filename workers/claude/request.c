@@ -14,19 +14,26 @@ static void open_without(struct buf *out, const char *name, struct str object, c
     }
 }
 
+/* The tools that the API runs itself, as they stand between the brackets. */
+static struct str server_tools(const struct claude_request *request)
+{
+    return str_trim(json_inside(json_get(str_of(request->agent->params), "tools")));
+}
+
 static void put_params(struct buf *out, struct str params, const struct claude_request *request)
 {
+    bool has_tools = request->tools.n || server_tools(request).n;
     JSON_EACH(member, params) {
         /* The API rejects a tool_choice that has no tools to choose from. */
         bool replaced =
-            json_is(member.key, "cache_control") ||
-            (json_is(member.key, "tool_choice") && (request->forbid_tools || !request->tools.n)) ||
+            json_is(member.key, "cache_control") || json_is(member.key, "tools") ||
+            (json_is(member.key, "tool_choice") && (request->forbid_tools || !has_tools)) ||
             (json_is(member.key, "output_config") && request->output_schema.n) ||
             (json_is(member.key, "container") && request->container.n);
         if (!replaced)
             json_put_member(out, &member);
     }
-    if (request->forbid_tools && request->tools.n)
+    if (request->forbid_tools && has_tools)
         json_put(out, "tool_choice", str_of("{\"type\":\"none\"}"));
     if (request->output_schema.n) {
         open_without(out, "output_config", json_get(params, "output_config"), "format");
@@ -58,12 +65,15 @@ static void add_prefix(struct request_body *body, const struct claude_request *r
                        struct str breakpoint)
 {
     bool on_system = breakpoint.n && json_kind(request->system) == JSON_STRING;
-    struct str tools = str_trim(json_inside(request->tools));
-    bool on_tools = breakpoint.n && !request->system.n && tools.n;
-    if (on_tools)
-        add(body, ",\"tools\":[", (struct str){ tools.p, tools.n - 1 }); /* The last stays open. */
-    else if (request->tools.n)
-        add(body, ",\"tools\":", request->tools);
+    struct str ours = str_trim(json_inside(request->tools)), theirs = server_tools(request);
+    struct str last = theirs.n ? theirs : ours;
+    bool on_tools = breakpoint.n && !request->system.n && last.n;
+    if (last.n) { /* Ours go first, so that a rejection's index is the catalog's. */
+        add(body, ",\"tools\":[", theirs.n ? ours : NO_STR);
+        last.n -= on_tools; /* The last one then stays open. */
+        add(body, ours.n && theirs.n ? "," : "", last);
+        add(body, on_tools ? "" : "]", NO_STR);
+    }
     if (on_system)
         add(body, ",\"system\":[{\"type\":\"text\",\"text\":", request->system);
     else if (request->system.n)

@@ -4,7 +4,7 @@
 #include "workers/claude/claude.h"
 
 struct request_body {
-    struct str pieces[12];
+    struct str pieces[14];
     size_t count;
     struct buf head; /* The first piece; the caller frees it. */
 };

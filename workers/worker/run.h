@@ -8,7 +8,7 @@
  * asked for. */
 typedef void run_ended(const char *fence, bool broken, struct str report);
 
-void runs_setup(const struct config *config, struct store *store, run_ended *ended);
+void runs_setup(const struct config *settings, struct store *queue, run_ended *ended);
 
 void run_start(struct str order); /* The body of a `run` message. */
 void run_take_keys(const char *fence, struct str keys);
