@@ -78,6 +78,8 @@ $(BUILD)/tests/unit/%.run: $(BUILD)/tests/unit/%
 $(BUILD)/tests/e2e/%.run: $(BUILD)/tests/e2e/% $(BUILD)/turnq $(STANDIN)
 	@env -i PATH="$$PATH" $<
 
+$(BUILD)/tests/%.o: HARDENING := -fPIE
+
 TEST_LIBRARIES = $(BUILD)/libturnq.a $(LIBRARIES) $(shell pkg-config --libs check)
 
 $(BUILD)/tests/unit/%_test: $(BUILD)/tests/unit/%_test.o $(BUILD)/tests/main.o $(BUILD)/libunit.a
