@@ -7,7 +7,7 @@ static int print_client_metadata(struct cli *cli, const struct server_config *se
     AUTO_BUF document = { 0 };
     if (!server->auth.oauth.client_metadata_url)
         return cli_usage(cli, "first set auth.client_metadata_url to where it will be published");
-    oauth_put_client(&document, cli->config, server->auth.oauth.client_metadata_url, "none");
+    oauth_put_client(&document, cli->config, server->auth.oauth.client_metadata_url, "none", NULL);
     say_json(buf_str(&document));
     return EXIT_DONE;
 }

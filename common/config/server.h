@@ -25,7 +25,7 @@ enum mcp_era { ERA_AUTO, ERA_LEGACY, ERA_MODERN };
 
 struct oauth_config {
     bool as_itself; /* The client credentials grant: no user signs in. */
-    bool allow_private;
+    bool allow_private, secret_in_form;
     const char *issuer, *client_id, *client_secret, *private_key, *key_id; /* Each may be NULL, */
     const char *client_metadata_url;                                       /* as may this. */
     struct names scopes; /* With `items` NULL, the server's suggestion is taken. */

@@ -20,6 +20,7 @@ static void read_oauth(struct section *section, struct oauth_config *oauth)
     *oauth = (struct oauth_config){
         .as_itself = section_choice(section, "grant", 0, grants) == 1,
         .allow_private = section_bool(section, "allow_private_addresses", false),
+        .secret_in_form = section_bool(section, "secret_in_form", false),
         .issuer = section_url(section, "issuer", NULL),
         .client_id = section_string(section, "client_id", NULL),
         .client_secret = section_string(section, "client_secret", NULL),

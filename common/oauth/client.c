@@ -3,7 +3,7 @@
 #include "common/oauth/flow.h"
 
 void oauth_put_client(struct buf *out, const struct config *config, const char *url,
-                      const char *auth_method)
+                      const char *auth_method, const char *scope)
 {
     AUTO_FREE char *callback = xprintf("%s" OAUTH_CALLBACK, config->api.public_url);
     json_open(out, NULL, '{');
@@ -18,6 +18,7 @@ void oauth_put_client(struct buf *out, const struct config *config, const char *
     json_put(out, "grant_types", str_of("[\"authorization_code\",\"refresh_token\"]"));
     json_put(out, "response_types", str_of("[\"code\"]"));
     json_put_string(out, "token_endpoint_auth_method", auth_method);
+    json_put_string(out, "scope", scope);
     json_close(out, '}');
 }
 
@@ -28,9 +29,17 @@ static bool accepts(const struct oauth_flow *flow, const char *auth_method)
 
 static const char *method_for_secret(const struct oauth_flow *flow)
 {
-    return accepts(flow, "client_secret_post") && !accepts(flow, "client_secret_basic")
-               ? "client_secret_post"
-               : "client_secret_basic";
+    bool in_form = flow->server->auth.oauth.secret_in_form ||
+                   (accepts(flow, "client_secret_post") && !accepts(flow, "client_secret_basic"));
+    return in_form ? "client_secret_post" : "client_secret_basic";
+}
+
+/* Basic comes last: some issuers that list it look for the client's id only in the form. */
+static const char *method_to_register(const struct oauth_flow *flow)
+{
+    return accepts(flow, "none")                 ? "none"
+           : accepts(flow, "client_secret_post") ? "client_secret_post"
+                                                 : "client_secret_basic";
 }
 
 static void on_registered(struct oauth_flow *flow)
@@ -64,8 +73,8 @@ static void register_client(struct oauth_flow *flow)
     }
     struct curl_slist *headers = NULL;
     http_add_header(&headers, "Content-Type", "application/json");
-    grant_set(&flow->grant.auth_method, accepts(flow, "none") ? "none" : method_for_secret(flow));
-    oauth_put_client(&flow->sent, flow->config, NULL, flow->grant.auth_method);
+    grant_set(&flow->grant.auth_method, method_to_register(flow));
+    oauth_put_client(&flow->sent, flow->config, NULL, flow->grant.auth_method, flow->scopes.p);
     flow_fetch(flow, endpoint, headers, on_registered);
 }
 

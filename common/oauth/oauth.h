@@ -63,6 +63,7 @@ struct oauth_flow *oauth_await(const struct config *config, struct store *store,
                                const struct sign_in *wanted, const char *id, store_done *done,
                                void *arg);
 
-/* Appends the client's metadata: the document to publish at `url`, or with NULL a registration. */
+/* Appends the client's metadata: the document to publish at `url`, or with NULL a registration.
+ * Some issuers let a client ask only for the `scope` that it registered with. It may be NULL. */
 void oauth_put_client(struct buf *out, const struct config *config, const char *url,
-                      const char *auth_method);
+                      const char *auth_method, const char *scope);

@@ -1,7 +1,9 @@
 // Headless Chromium, driven by Playwright, for the length of one test `t`.
 import assert from 'node:assert/strict';
 import { chromium } from 'playwright-core';
-import { defer, until } from '../interop/lib/stage.mjs';
+import { defer } from '../interop/lib/stage.mjs';
+
+export { urlOf } from '../interop/lib/stage.mjs';
 
 const PATIENCE_MS = 60_000;
 const OFFLINE = ['--disable-quic', '--disable-background-networking', '--disable-component-update', '--disable-sync'];
@@ -23,10 +25,4 @@ export async function openPage(t, options = {}) {
     faults.push(`a request for ${route.request().url()}`) && route.abort());
   t.after(() => assert.deepEqual(faults, []));
   return page;
-}
-
-/** The URL of a turnq from startTurnq() whose config has `listen: '127.0.0.1:0'`. */
-export async function urlOf(turnq) {
-  const host = await until(async () => JSON.parse((await turnq.cli(['status', '--json'])).out).hosts[0]);
-  return `http://${host.listen}`;
 }

@@ -131,7 +131,7 @@ static const struct {
     { "{'client_id':'a:b','client_secret':'s &:%','issuer':'${STANDIN}'}",
       "{'clients':{'a:b':'s &:%'}}", "a:b" },
     { "{'client_id':'app','client_secret':'s &:%','issuer':'${STANDIN}'}",
-      "{'clients':{'app':'s &:%'},"
+      "{'clients':{'app':'s &:%'},'token':{'no_basic':true},"
       "'issuer':{'token_endpoint_auth_methods_supported':['client_secret_post']}}",
       "app" },
     { "{'client_metadata_url':'https://app.example.com/c.json'}",
@@ -139,6 +139,8 @@ static const struct {
       "https://app.example.com/c.json" },
     { "{'client_metadata_url':'https://app.example.com/c.json'}", "{}", "client-" },
     { NULL, "{'issuer':{'token_endpoint_auth_methods_supported':['none']}}", "client-" },
+    { "{'client_id':'app','client_secret':'s','secret_in_form':true,'issuer':'${STANDIN}'}",
+      "{'clients':{'app':'s'},'token':{'no_basic':true}}", "app" },
     { NULL, "{'resource':{'absent':true}}", "client-" },
 };
 

@@ -76,7 +76,8 @@ static void authorize(const struct request *request)
     push(get(books(), "asked"), json_object_get(query));
     if (!is(get(query, "response_type"), "code") || !get(query, "resource") ||
         !is(get(query, "code_challenge_method"), "S256") ||
-        (registered && !is(at(get(registered, "redirect_uris"), 0), back)))
+        (registered && !(is(at(get(registered, "redirect_uris"), 0), back) &&
+                         strcmp(text(get(registered, "scope")), text(get(query, "scope"))) == 0)))
         note_rejection("OAuth: a faulty authorization request");
     char *state = evhttp_uriencode(text(get(query, "state")), -1, 0);
     json *location = string("%s?state=%s&code=%s&iss=%s", back, state, text(issue("code", query)),
@@ -159,7 +160,8 @@ static void serve_token(const struct request *request)
     const void *bytes = evbuffer_pullup(evhttp_request_get_input_buffer(request->http), -1);
     json *form = read_form(text(temp(string("%.*s", (int)request->size, (const char *)bytes))));
     json *deed = option("token"), *steps = temp(json_object_new_array());
-    read_basic(request, form);
+    if (!flag(deed, "no_basic"))
+        read_basic(request, form);
     add(books(), text(get(form, "grant_type")), 1);
     if (get(deed, "status")) {
         reply(request, number(deed, "status"), NULL);

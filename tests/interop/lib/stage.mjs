@@ -106,3 +106,9 @@ export async function startTurnq(t, standin, config) {
 }
 
 export const textOf = ({ content }) => (typeof content === 'string' ? content : content[0].text);
+
+/** The URL of a turnq from startTurnq() whose config has `listen: '127.0.0.1:0'`. */
+export async function urlOf(turnq) {
+  const host = await until(async () => JSON.parse((await turnq.cli(['status', '--json'])).out).hosts[0]);
+  return `http://${host.listen}`;
+}
