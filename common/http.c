@@ -27,8 +27,9 @@ struct http_call {
 
 enum {
     UPLOAD_BYTES = 16384, /* The least that curl takes. A call holds it until its response ends. */
+    TRICKLE_BYTES = 4096,
     FRAME_HEADER_BYTES = 9,
-    STREAMS_A_CONNECTION = 16, /* curl 7 looks at each of them whenever one gets a byte. */
+    STREAMS_A_CONNECTION = 24, /* curl 7 looks at each of them whenever one gets a byte. */
 };
 
 static CURLM *multi;
@@ -225,6 +226,8 @@ struct http_call *http_start(const struct http_request *request, const struct ht
         set_body(call, request);
     if (request->may_connect)
         guard_addresses(call, request);
+    if (request->trickles)
+        curl_easy_setopt(easy, CURLOPT_BUFFERSIZE, (long)TRICKLE_BYTES);
     curl_easy_setopt(easy, CURLOPT_PRIVATE, call);
     curl_easy_setopt(easy, CURLOPT_CUSTOMREQUEST, request->method);
     curl_easy_setopt(easy, CURLOPT_URL, request->url);

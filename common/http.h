@@ -19,6 +19,8 @@ struct http_request {
     /* If set, it must approve each address before a connection to it is made; the call then has
      * a connection of its own, and fails with "forbidden_address" if none is approved. */
     bool (*may_connect)(const struct sockaddr *address);
+
+    bool trickles; /* The response is slow and comes in small pieces, so a small buffer will do. */
 };
 
 enum http_outcome {

@@ -99,9 +99,11 @@ void flow_fetch(struct oauth_flow *flow, const char *url, struct curl_slist *hea
 {
     static const struct http_handler reader = { on_data, on_end };
     struct str body = buf_str(&flow->sent);
-    struct http_request request = {
-        body.n ? "POST" : "GET", url, headers, &body, body.n > 0, NULL
-    };
+    struct http_request request = { .method = body.n ? "POST" : "GET",
+                                    .url = url,
+                                    .headers = headers,
+                                    .body = &body,
+                                    .pieces = body.n > 0 };
     buf_wipe(&flow->reply);
     if (!flow_check_url(flow, "an OAuth endpoint", url)) {
         curl_slist_free_all(headers);

@@ -191,9 +191,11 @@ static void on_credentials(void *arg, const struct pairs *values, const struct e
         return;
     }
     AUTO_FREE char *url = xprintf("%s/v1/messages", call->config->anthropic.base_url);
-    struct http_request request = {
-        .method = "POST", .url = url, .body = call->body.pieces, .pieces = call->body.count
-    };
+    struct http_request request = { .method = "POST",
+                                    .url = url,
+                                    .body = call->body.pieces,
+                                    .pieces = call->body.count,
+                                    .trickles = true };
     if (add_headers(call, values, &request.headers)) {
         call->http = http_start(&request, &handler, call);
         return;
