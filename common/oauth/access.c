@@ -56,8 +56,8 @@ static void ask_for_sign_in(struct oauth_flow *flow, const char *why)
 
 static void on_scope_noted(struct oauth_flow *flow)
 {
-    AUTO_FREE char *why = xprintf("this needs more permissions than they have given (%.*s)",
-                                  STR_ARG(buf_str(&flow->scopes)));
+    AUTO_FREE char *why = xprintf("this needs more permissions than they have given (%s)",
+                                  flow->scopes.n ? flow->scopes.p : "it does not say which");
     ask_for_sign_in(flow, why);
 }
 

@@ -93,6 +93,20 @@ TEST(a_refresh_outlives_its_cancelled_turn)
     ck_assert_int_eq(refreshes(), 1);
 }
 
+TEST(a_host_that_stops_first_saves_the_refresh_under_way)
+{
+    stage_signed_in("{}");
+    issuer_set("{'token':{'delay_ms':500}}");
+    issuer_forgets("access");
+    const char *id = enqueue(.chat = "c", .script = calls("{'call':'write'}"));
+    await(refreshes() == 1);
+    fcall("cancel", id, NULL);
+    stop(dispatcher(), SIGTERM);
+    start_serve();
+    assert_text(call_write(), "Written");
+    ck_assert_int_eq(refreshes(), 1);
+}
+
 TEST(a_new_sign_in_wins_over_a_refresh_under_way)
 {
     stage_signed_in("{}");

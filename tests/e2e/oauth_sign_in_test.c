@@ -260,6 +260,16 @@ TEST(a_scope_that_a_modern_servers_probe_lacks_is_not_taken_for_the_wrong_era)
     assert_text(call_write(), "Written");
 }
 
+TEST(a_challenge_that_names_no_scope_still_asks_for_a_sign_in)
+{
+    stage_oauth(NULL, NULL);
+    sign_in();
+    assert_sign_in_required(
+        run_turn(.script = calls("{'call':'write','input':{'status':403,'headers':"
+                                 "{'WWW-Authenticate':'Bearer error=insufficient_scope'}}}")));
+    assert_text(call_write(), "Written");
+}
+
 TEST(mistakes_in_auth_are_reported_with_their_path)
 {
     static const char *const mistakes[][2] = {
