@@ -72,7 +72,7 @@ static void check_model(struct doctor *doctor, const struct survey *survey, bool
     loop_run();
     claude_cancel(probe.call);
     timer_free(&patience);
-    bool excused = anthropic->key_scope != KEY_OF_ALL && !has_user;
+    bool excused = !has_user && err_is(&probe.err, "missing_secret");
     if (probe.answered)
         doctor_finds(doctor, SOUND, subject, NULL, "%s took the key and began to answer in %s",
                      survey->agent->model, duration(now_ms() - started));
@@ -84,14 +84,6 @@ static void check_model(struct doctor *doctor, const struct survey *survey, bool
                 ? "check anthropic.base_url, the network and any proxy; it may also pass by itself"
                 : "check anthropic.api_key, and the agent's model, params and betas",
             "%s: %s: %s", survey->agent->model, probe.err.code, probe.err.message);
-}
-
-static bool names_a_user(const struct pairs *pairs)
-{
-    for (size_t i = 0; i < pairs->count; i++)
-        if (strstr(pairs->items[i].value, "secret.") || strstr(pairs->items[i].value, "${user}"))
-            return true;
-    return false;
 }
 
 static void check_source(struct doctor *doctor, struct survey *survey, size_t index, bool has_user)
@@ -106,14 +98,18 @@ static void check_source(struct doctor *doctor, struct survey *survey, size_t in
         doctor_finds(doctor, survey->tools ? SOUND : DOUBTFUL, subject, NULL, "%s%s, listed in %s",
                      eras[era], counted((int64_t)survey->tools, "tool"),
                      duration(now_ms() - started));
-    } else if (!has_user && server && survey->err.cls == ERR_FATAL &&
-               (server->auth.type != AUTH_NONE || names_a_user(&server->headers) ||
-                names_a_user(&server->env))) {
-        doctor_finds(doctor, DOUBTFUL, subject, NAME_A_USER, "%s", survey->err.message);
+    } else if (err_is(&survey->err, "missing_secret") || err_is(&survey->err, "sign_in_required")) {
+        doctor_finds(doctor, DOUBTFUL, subject,
+                     !has_user ? NAME_A_USER
+                     : err_is(&survey->err, "missing_secret")
+                         ? "give the user that secret: turnq secret set"
+                         : "sign the user in: turnq connect",
+                     "%s", survey->err.message);
     } else {
         doctor_finds(doctor, BROKEN, subject,
-                     phrase("check %s%s in the config, and that the server works",
-                            server ? "mcpServers." : "", name),
+                     phrase("check %s%s in the config, and that the server works%s",
+                            server ? "mcpServers." : "", name,
+                            has_user ? "" : "; if it takes only users that it knows, give --user"),
                      "%s", survey->err.message);
     }
     JSON_EACH(warning, buf_str(&survey->warnings))

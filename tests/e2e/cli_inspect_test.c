@@ -2,7 +2,7 @@
 #include <sys/resource.h>
 
 #include "common/confine.h"
-#include "tests/e2e/stage.h"
+#include "tests/e2e/oauth_rig.h"
 
 #define HELD "[{'gate':'held','content':'Late.'}]"
 
@@ -164,6 +164,27 @@ TEST(doctor_warns_of_what_does_not_stop_turns)
     reconfigure(fmt("{'master_key':'%064d'}", 0));
     doctor = turnq("doctor", "--json");
     assert_finding(doctor, "master key", "fail", "the same master_key");
+}
+
+TEST(doctor_takes_a_missing_sign_in_for_no_fault)
+{
+    stage_oauth(NULL, NULL);
+    struct outcome doctor = turnq("doctor", "--json", "--user", ADA);
+    ck_assert_int_eq(doctor.status, 0);
+    assert_finding(doctor, "mcp main", "warn", "turnq connect");
+    sign_in();
+    doctor = turnq("doctor", "--json", "--user", ADA);
+    assert_finding(doctor, "mcp main", "ok", "3 tools");
+}
+
+TEST(doctor_passes_over_a_tenants_own_key_until_it_is_named)
+{
+    stage(.config = "{'anthropic':{'api_key':'${tenant_secret.anthropic}'}}");
+    struct outcome doctor = turnq("doctor", "--json");
+    assert_finding(doctor, "agent default", "warn", "--user");
+    turnq_with_input(ANTHROPIC_KEY, "secret", "set", "--tenant", "acme", "anthropic");
+    doctor = turnq("doctor", "--json", "--tenant", "acme", "--user", ADA);
+    assert_finding(doctor, "agent default", "ok", "took the key");
 }
 
 TEST(doctor_works_before_the_first_serve_and_reports_a_bad_config)
