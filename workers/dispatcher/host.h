@@ -38,6 +38,7 @@ void intake_stop(void);
 /* pool.c */
 struct pool_load {
     int64_t turns, low_turns, workers, max_workers, deaths;
+    int64_t connected; /* Workers that Redis surely counts among its clients. */
 };
 
 void pool_start(void (*emptied)(void)); /* Called whenever the last turn or worker has gone. */

@@ -10,7 +10,8 @@ enum { BEATS_PER_LEASE = 10, CONNECTIONS_BESIDE_WORKERS = 3 };
 
 static struct timer beat;
 static bool beating, changed_meanwhile;
-static int64_t sent_at, answered_at, reap_after, reap_until, max_clients, clients;
+static int64_t sent_at, answered_at, reap_after, reap_until;
+static int64_t max_clients, clients, own_clients; /* The last as of just before Redis counted. */
 static void (*on_joined)(void);
 
 static void send_heartbeat(void);
@@ -63,7 +64,7 @@ static void on_inspected(UNUSED void *arg, struct str redis, const struct err *e
 static void share_connections(int64_t hosts)
 {
     int64_t share = max_clients * 4 / 5 / hosts - CONNECTIONS_BESIDE_WORKERS;
-    int64_t within_reach = pool_load().workers + (max_clients * 9 / 10 - clients) / hosts;
+    int64_t within_reach = own_clients + (max_clients * 9 / 10 - clients) / hosts;
     pool_limit(max_clients ? MIN(share, within_reach) : INT64_MAX);
 }
 
@@ -108,6 +109,7 @@ static void send_heartbeat(void)
     beating = true;
     changed_meanwhile = false;
     sent_at = now_ms();
+    own_clients = pool_load().connected;
     store_inspect(host.store, on_inspected, NULL);
     store_heartbeat(host.store, host.config, host.id, buf_str(&about), on_heartbeat, NULL);
 }

@@ -30,7 +30,7 @@ struct worker {
     struct spawner *spawner;
     struct channel *channel;
     struct turn_list turns;
-    bool started, idle, retiring;
+    bool started, connected, idle, retiring;
     int silent_ticks;
     int64_t idle_since;
     TAILQ_ENTRY(worker) link, by_idleness;
@@ -129,6 +129,9 @@ static void on_message(void *arg, struct str kind, struct str body)
     struct worker *worker = arg;
     AUTO_FREE char *fence = str_is(kind, "done") ? json_strdup(json_get(body, "fence")) : NULL;
     struct held_turn *turn = fence ? map_find(&turns_by_fence, fence) : NULL;
+    /* Its first word comes before it has reached for Redis, and any other after. */
+    load.connected += worker->started && !worker->connected;
+    worker->connected = worker->started;
     worker->started = true;
     if (!worker->retiring)
         worker->silent_ticks = 0;
@@ -168,6 +171,7 @@ static void on_gone(void *arg)
     set_idle(worker, false);
     unname(worker);
     retiring_count -= worker->retiring;
+    load.connected -= worker->connected;
     load.workers--;
     TAILQ_REMOVE(&workers, worker, link);
     channel_close(worker->channel);
