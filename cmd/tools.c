@@ -1,5 +1,6 @@
 #include "cmd/survey.h"
 #include "common/http.h"
+#include "workers/tools/policy.h"
 
 static void print_catalog(const struct cli *cli, const struct catalog *catalog)
 {
@@ -14,7 +15,7 @@ static void print_catalog(const struct cli *cli, const struct catalog *catalog)
     JSON_EACH(tool, tools) {
         AUTO_FREE char *name = json_strdup(json_get(tool.value, "name"));
         const struct catalog_tool *route = catalog_find(catalog, name);
-        bool repeatable = catalog_is_repeatable(route, config_server(cli->config, route->source));
+        bool repeatable = tool_is_repeatable(route, cli->config);
         table_add(&table, PLAIN, name);
         table_add(&table, PLAIN, route->source);
         table_add(&table, PLAIN, repeatable ? "repeatable" : "once");

@@ -294,3 +294,86 @@ TEST(the_tools_command_lists_them)
     assert_json(pluck(str_trim(listed.out), "name"),
                 "['read','write','put','refund','pay','look','tag','ask']");
 }
+
+/* Under a new key, this call would fail again. */
+#define LOST_TAG "{'call':'tag','input':{'attempts':[{'status':503,'retry_after':60},{}]}}"
+
+TEST(an_idempotent_call_of_unknown_outcome_is_repeated_under_its_first_key)
+{
+    open_shop(NULL);
+    struct str turn =
+        run_turn(.script = "[{'content':[" LOST_TAG "]},{'content':[" LOST_TAG "]},'Done.']");
+    assert_json(at(turn, "messages.4.content.0.content"), "'done'");
+
+    run_turn(.chat = "c", .script = calls(LOST_TAG));
+    assert_text(result_text(run_turn(.chat = "c", .script = calls(LOST_TAG)), 0), "done");
+
+    const char *script = calls("{'call':'tag','input':{'attempts':[{'hang':true},{}]}}");
+    const char *id = enqueue(.chat = "c", .script = script);
+    await(request_count() == 5);
+    fcall("cancel", id, NULL);
+    id = enqueue(.chat = "c", .script = script);
+    await(request_count() == 6);
+    assert_same(at(app_requests(), "5.body.idempotency_key"),
+                at(app_requests(), "4.body.idempotency_key"));
+}
+
+TEST_EACH(a_redirect_that_may_follow_the_deed_is_an_unknown_outcome, 2)
+{
+    open_shop(NULL);
+    assert_json(at(one_call("pay", fmt("{'status':%d}", 302 + _i)), "error"), "'outcome_unknown'");
+}
+
+static void restart_with(const char *changes)
+{
+    stop(dispatcher(), SIGTERM);
+    reconfigure(changes);
+    start_serve();
+}
+
+TEST(a_tool_that_is_no_longer_marked_idempotent_is_not_sent_again_in_an_older_chat)
+{
+    open_shop(NULL);
+    run_turn(.chat = "c");
+    restart_with("{'app_tools':{'tag':{'idempotent':false}}}");
+    struct str turn =
+        run_turn(.chat = "c",
+                 .script = calls("{'call':'tag','input':{'attempts':[{'drop':true},{}]}}"));
+    ck_assert_uint_eq(request_count(), 1);
+    assert_json(at(result_text(turn, 0), "error"), "'outcome_unknown'");
+}
+
+TEST(what_is_taken_from_an_agent_cannot_be_called_in_its_older_chats)
+{
+    open_shop(NULL);
+    run_turn(.chat = "c");
+    restart_with("{'agents':{'default':{'servers':[],'app_tools':['look']}}}");
+    struct str turn =
+        run_turn(.chat = "c", .script = calls("{'call':'pay'},{'call':'write'},{'call':'look'}"));
+    assert_json(pluck(app_requests(), "path"), "['/look']");
+    ck_assert_int_eq(tally("calls/write/runs"), 0);
+    assert_json(at(result_text(turn, 0), "error"), "'unavailable'");
+    assert_same(at(model_request(-1), "tools"), at(model_request(0), "tools"));
+}
+
+TEST(a_pending_tool_that_the_app_was_never_shown_did_not_run)
+{
+    open_shop(NULL);
+    const char *id = enqueue(.chat = "c", .script = calls("{'call':'ask','input':{'what':'a'}},"
+                                                          "{'call':'pay','input':{'hang':true}}"));
+    await(request_count() == 1);
+    fcall("cancel", id, NULL);
+    assert_contains(at(chat_goes_on(), "2.content.0"), "not_run");
+}
+
+/* Python writes NaN by default, and Redis reads it. */
+TEST(a_result_that_is_not_quite_json_is_still_a_result)
+{
+    open_shop(NULL);
+    const char *id = enqueue(.script = calls("{'call':'ask','input':{'what':'a'}}"));
+    await_state(id, "needs_action");
+    answer_item(id, 0, "'action':'result','value':{'paid':true,'fee':NaN}");
+    struct str turn = await_state(id, "completed");
+    assert_contains(result_text(turn, 0), "\"paid\":true");
+    assert_lacks(result_of(turn, 0), "is_error");
+}

@@ -232,3 +232,23 @@ TEST(an_approved_call_that_asks_questions_is_not_held_for_approval_again)
     answer_item(id, 0, APPROVE);
     assert_text(result_text(await_state(id, "completed"), 0), "Booked.");
 }
+
+TEST(every_pattern_fits_a_prefixed_name_even_where_claude_knows_an_alias)
+{
+    stage(.standin = "{'servers':{'main':{'tools':[{'name':'files.delete'},{'name':'send'}]}}}",
+          .config = "{'mcpServers':{'main':{'prefix':'crm_','deduplicate':['crm_send']}},"
+                    "'agents':{'default':{'require_approval':['crm_files.delete']}}}");
+    run_turn(.script = calls("{'call':'crm_send'},{'call':'crm_send'}"));
+    ck_assert_int_eq(tally("calls/send/runs"), 1);
+    const char *alias = text_at(model_request(0), "tools.0.name").p;
+    assert_json(pending(park(fmt("{'call':'%s'}", alias)), "tool"), fmt("['%s']", alias));
+}
+
+TEST(the_action_that_is_recorded_is_the_one_that_is_taken)
+{
+    stage(.config = GUARDED("'write'"));
+    const char *id = park("{'call':'write'}");
+    answer_item(id, 0, APPROVE ",'action':'deny'");
+    assert_json(pluck(at(await_state(id, "completed"), "answers"), "action"), "['deny']");
+    ck_assert_int_eq(tally("calls/write/runs"), 0);
+}

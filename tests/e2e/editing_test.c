@@ -171,3 +171,16 @@ TEST(images_and_documents_reach_the_model_and_stay_in_the_chat)
     run_turn(.chat = "c", .more = fmt("{'message':%s}", blocks));
     assert_json(at(chat_goes_on(), "0.content"), blocks);
 }
+
+TEST(any_turn_in_a_line_of_retries_can_be_replaced)
+{
+    stage(.config = "{'agents':{'default':{'max_retries':0}}}");
+    fail_turn(.chat = "c", .script = "[[{'status':529},{'status':529},'Done.']]");
+    const char *retry = retry_turn("t-1");
+    await_state(retry, "failed");
+    await_state(retry_turn(retry), "completed");
+    const char *id =
+        enqueue(.chat = "c", .message = "Anew", .more = fmt("{'replaces':'%s'}", retry));
+    await(endings_of(id) == 1);
+    assert_json(texts_sent(), "['Anew']");
+}

@@ -147,3 +147,36 @@ TEST(a_tool_that_the_api_rejects_is_withheld_from_then_on)
     chat_goes_on();
     assert_json(pluck(at(model_request(-1), "tools"), "name"), "['read','put']");
 }
+
+#define OVERFLOW "{'content':['So far',{'call':'write'}],'stop':'model_context_window_exceeded'}"
+
+TEST(a_prompt_that_leaves_no_room_for_the_reply_is_shortened_too)
+{
+    stage();
+    run_turn(.chat = "c", .message = fmt("Oldest %01000d", 0));
+    run_turn(.chat = "c", .message = "Newer");
+    struct str turn = fail_turn(.chat = "c", .script = "[" OVERFLOW "]");
+    assert_json(at(turn, "error.code"), "'context_window_exceeded'");
+    assert_json(at(turn, "text"), "'So far'");
+    assert_contains(chat_goes_on(), "Oldest");
+
+    const char *id = enqueue(.chat = "c", .script = "[[" OVERFLOW ",'Fine.']]");
+    await(endings_of(id) == 1);
+    assert_text(streamed_text(id), "Fine.");
+    assert_json(warnings_of(id), "['history_shortened']");
+    assert_lacks(chat_goes_on(), "Oldest");
+    assert_contains(model_request(-1), "Newer");
+    ck_assert_int_eq(tally("calls/write/runs"), 0);
+}
+
+TEST(editing_a_turn_that_no_longer_fit_brings_back_those_before_it)
+{
+    stage();
+    run_turn(.chat = "c", .message = "First", .script = thinks);
+    run_turn(.chat = "c", .message = fmt("%01000d", 0));
+    run_turn(.chat = "c", .script = fmt("[[%s,'Fine.']]", rejection("prompt is too long")));
+    assert_lacks(model_request(-1), "First");
+    run_turn(.chat = "c", .message = "Shorter", .more = "{'replaces':'t-2'}");
+    assert_contains(model_request(-1), "First");
+    ck_assert_uint_eq(json_count(chat_goes_on()), 5);
+}

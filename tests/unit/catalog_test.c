@@ -1,4 +1,4 @@
-#include "workers/tools/catalog.h"
+#include "workers/tools/policy.h"
 
 #include "tests/unit/spelling.h"
 #include "workers/tools/alias.h"
@@ -241,19 +241,21 @@ END_TEST
 
 TEST(the_config_decides_what_may_be_repeated_before_annotations_do)
 {
-    struct catalog_tool plain = { .name = "p_get", .tool = "get" }, reader = plain, setter = plain;
+    struct catalog_tool plain = {
+        .name = "p_get_1", .wanted = "p_get", .source = "s", .tool = "get"
+    };
+    struct catalog_tool reader = plain, setter = plain;
     reader.annotations = SPELL("{'readOnlyHint':true}");
     setter.annotations = SPELL("{'readOnlyHint':false,'idempotentHint':true}");
-    ck_assert(catalog_is_repeatable(&reader, NULL) && catalog_is_repeatable(&setter, NULL));
-    ck_assert(!catalog_is_repeatable(&plain, NULL));
-
-    struct server_config server = { 0 };
-    ck_assert(!catalog_is_repeatable(&reader, &server));
+    struct server_config server = { .name = "s" };
+    struct config config = { .servers = &server, .server_count = 1 };
+    ck_assert(!tool_is_repeatable(&reader, &config));
     server.trust_annotations = true;
-    ck_assert(catalog_is_repeatable(&reader, &server));
+    ck_assert(tool_is_repeatable(&reader, &config) && tool_is_repeatable(&setter, &config));
+    ck_assert(!tool_is_repeatable(&plain, &config));
     server.repeatable = (struct names){ (const char *[]){ "g*" }, 1 };
-    ck_assert(catalog_is_repeatable(&plain, &server));
+    ck_assert(tool_is_repeatable(&plain, &config));
     server.never_repeat = (struct names){ (const char *[]){ "p_get" }, 1 };
-    ck_assert(!catalog_is_repeatable(&reader, &server));
+    ck_assert(!tool_is_repeatable(&reader, &config));
 }
 END_TEST

@@ -51,6 +51,7 @@ static const struct {
     { RPC(7), true, RESEND_NEVER, RESEND_NEVER },
     { HTTP(400, .rpc_code = -32021), true, RESEND_NEVER, RESEND_NEVER },
     { HTTP(400, .rpc_code = -32603), true, RESEND_NEVER, RESEND_LATER },
+    { HTTP(302), true, RESEND_NEVER, RESEND_NEVER },
     { HTTP(303), true, RESEND_NEVER, RESEND_NEVER },
     { HTTP(408), true, RESEND_NEVER, RESEND_LATER },
     { HTTP(500), true, RESEND_NEVER, RESEND_LATER },

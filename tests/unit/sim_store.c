@@ -204,14 +204,11 @@ void sim_answer(void)
     char *kind;
     size_t index = strtoul(asks->items[asks->count - 1].p, &kind, 10);
     bool is_approval = str_starts(str_of(kind), " approval"), denied = sim_one_in(4);
-    AUTO_FREE char *given =
-        xprintf("{\"id\":\"%s\",\"action\":\"%s\",\"value\":{}}", strrchr(kind, ' ') + 1,
-                denied        ? "deny"
-                : is_approval ? "approve"
-                              : "result");
     AUTO_BUF record = { 0 };
     buf_addf(&record, "{\"answer\":{\"index\":%zu", index);
-    json_put_string(&record, "given", given);
+    json_put_string(&record, "id", strrchr(kind, ' ') + 1);
+    json_put_string(&record, "action", denied ? "deny" : is_approval ? "approve" : "result");
+    json_put_string(&record, "given", "{\"value\":{}}");
     buf_adds(&record, "}}");
     push(&turn->journal, buf_str(&record));
     if (is_approval && !denied)

@@ -29,13 +29,17 @@ TEST(an_open_call_is_closed_with_what_the_journal_knows_of_it)
         { "", "not_run", 0 },
         { "{'asked':{'index':0,'kind':'approval'}}", "not_run", 0 },
         { SENDING(""), "may or may not", 1 },
-        { SENDING(",'repeatable':true"), "safe to repeat", 0 },
+        { SENDING(",'repeatable':true"), "safe to repeat", 1 },
+        { SENDING(",'repeatable':true,'read_only':true"), "safe to repeat", 0 },
+        { SENDING(",'to_app':true"), "not_run", 0 },
+        { SENDING(",'to_app':true") ",{'offered':{'index':0}}", "may or may not", 1 },
         { SENDING("") ",{'result':{'index':0,'content':'paid'}}", "\"content\":\"paid\"}", 0 },
         { SENDING("") ",{'asked':{'index':0,'questions':{'q':{}}}}", "not_run", 0 },
-        { SENDING(",'to_app':true") ",{'answer':{'index':0,'given':"
+        { SENDING(",'to_app':true") ",{'answer':{'index':0,'action':'result','given':"
                                     "'{\\'action\\':\\'result\\',\\'value\\':\\'sent\\'}'}}",
           "\"content\":\"sent\"}", 0 },
-        { SENDING(",'to_app':true") ",{'answer':{'index':0,'given':'{0x1}'}}", "denied", 0 },
+        { SENDING(",'to_app':true") ",{'answer':{'index':0,'action':'result','given':'{0x1}'}}",
+          "\"content\":\"{0x1}\"}", 0 },
         { "{'result':{'index':7,'content':'stray'}}", "not_run", 0 },
     };
     for (size_t i = 0; i < COUNT(cases); i++) {

@@ -31,7 +31,7 @@ enum claude_stop {
     STOP_FAILED,    /* No whole reply came. */
 };
 
-/* What about the request the API rejected. */
+/* What about the request the API rejected, or left it no room to reply. */
 enum claude_fault {
     FAULT_NONE,     /* It was not the request, or not its content. */
     FAULT_TOO_LONG, /* Too many tokens, bytes, images or values. */

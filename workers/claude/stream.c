@@ -365,6 +365,8 @@ static void explain_stop(struct claude_reply *reply, struct str details)
         return;
     struct err *err = &reply->err;
     err_set(err, ERR_PERMANENT, stops[i].code, "%s", stops[i].text);
+    if (err_is(err, "context_window_exceeded"))
+        reply->fault = FAULT_TOO_LONG;
     AUTO_FREE char *category = json_strdup(json_get(details, "category"));
     AUTO_FREE char *explanation = json_strdup(json_get(details, "explanation"));
     if (category)

@@ -39,10 +39,6 @@ static void put_tool(struct buf *out, const struct app_tool_config *tool)
     json_put_string(out, "name", tool->name);
     json_put_string(out, "description", tool->description);
     json_put(out, "inputSchema", str_of(tool->input_schema));
-    json_open(out, "annotations", '{');
-    json_put_bool(out, "readOnlyHint", tool->read_only);
-    json_put_bool(out, "idempotentHint", tool->idempotent);
-    json_close(out, '}');
     json_close(out, '}');
 }
 

@@ -35,7 +35,7 @@ static bool index_route(struct catalog *catalog, size_t source, struct str route
         else if (json_is(member.key, "tool"))
             entry->tool.tool = keep_name(catalog, member.value);
         else if (json_is(member.key, "wanted"))
-            entry->wanted = keep_name(catalog, member.value);
+            entry->tool.wanted = keep_name(catalog, member.value);
         else if (json_is(member.key, "annotations"))
             entry->tool.annotations = member.value;
         else if (json_is(member.key, "hints"))
@@ -43,8 +43,8 @@ static bool index_route(struct catalog *catalog, size_t source, struct str route
     }
     if (!entry->tool.tool)
         entry->tool.tool = entry->tool.name;
-    if (!entry->wanted)
-        entry->wanted = entry->tool.name;
+    if (!entry->tool.wanted)
+        entry->tool.wanted = entry->tool.name;
     return entry->tool.name;
 }
 
@@ -276,20 +276,4 @@ const struct catalog_tool *catalog_find(const struct catalog *catalog, const cha
 {
     const struct tool_entry *entry = catalog_entry(catalog, name);
     return entry ? &entry->tool : NULL;
-}
-
-static bool is_listed(const struct names *patterns, const struct catalog_tool *tool)
-{
-    return names_match(patterns, tool->tool) || names_match(patterns, tool->name);
-}
-
-bool catalog_is_repeatable(const struct catalog_tool *tool, const struct server_config *server)
-{
-    if (server && is_listed(&server->never_repeat, tool))
-        return false;
-    if (server && is_listed(&server->repeatable, tool))
-        return true;
-    return (!server || server->trust_annotations) &&
-           (json_true(json_get(tool->annotations, "readOnlyHint")) ||
-            json_true(json_get(tool->annotations, "idempotentHint")));
 }

@@ -10,6 +10,7 @@ struct catalog;
 
 struct catalog_tool {
     const char *name;   /* As Claude knows it. */
+    const char *wanted; /* The name that it would have if Claude allowed any. */
     const char *source; /* The server's name in the config. */
     const char *tool;   /* As that source knows it. */
     struct str annotations, hints;
@@ -43,6 +44,3 @@ bool catalog_withhold(struct catalog *catalog, size_t index, struct buf *warning
 struct str catalog_system(const struct catalog *catalog); /* A JSON string; NO_STR if blank. */
 struct str catalog_tools(const struct catalog *catalog);  /* A JSON array; NO_STR if empty. */
 const struct catalog_tool *catalog_find(const struct catalog *catalog, const char *name);
-
-/* May the tool be run twice for one call? The server's config decides, else its annotations. */
-bool catalog_is_repeatable(const struct catalog_tool *tool, const struct server_config *server);

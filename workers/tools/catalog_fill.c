@@ -103,11 +103,11 @@ static bool check_duplicates(struct filling *filling, struct err *err)
     }
     for (size_t i = 0; i < filling->catalog->count; i++) {
         const struct tool_entry *entry = &filling->catalog->entries[i];
-        struct offer key = { .wanted = (char *)entry->wanted };
+        struct offer key = { .wanted = (char *)entry->tool.wanted };
         if (entry->source != filling->source && tfind(&key, &filling->by_wanted, compare_wanted))
             return err_set(err, ERR_FATAL, "duplicate_tool",
                            "%s and %s both have a tool named \"%.200s\"; give one of them a prefix",
-                           entry->tool.source, filling->source_name, entry->wanted);
+                           entry->tool.source, filling->source_name, entry->tool.wanted);
     }
     return true;
 }

@@ -5,7 +5,6 @@
 
 struct tool_entry {
     struct catalog_tool tool;
-    const char *wanted; /* The name that it would have if Claude allowed any. */
     struct str route, definition;
     size_t source;
 };

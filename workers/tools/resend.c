@@ -42,8 +42,9 @@ static struct diagnosis diagnose_rejection(const struct failed_attempt *attempt)
     /* Gateways give 408 and 499 when they tire of waiting for the server behind them. */
     if (status >= 500 || status == 408 || status == 499 || code == RPC_INTERNAL_ERROR)
         return perhaps_run(RESEND_LATER);
-    /* 303 says that the request was handled, and that the result is elsewhere. */
-    if (status == 303 || code == RPC_MISSING_CAPABILITY || code == RPC_URL_VISIT_REQUIRED)
+    /* 303 says that the request was handled, and web frameworks say the same with 302. */
+    if (status == 302 || status == 303 || code == RPC_MISSING_CAPABILITY ||
+        code == RPC_URL_VISIT_REQUIRED)
         return perhaps_run(RESEND_NEVER);
     if (status == 400 && code == RPC_HEADER_MISMATCH)
         return not_run(RESEND_RELISTED);

@@ -40,21 +40,6 @@ void call_free(struct call *call)
     buf_free(&call->content);
 }
 
-static const struct app_tool_config *app_tool_of(const struct turn *turn, const struct call *call)
-{
-    bool is_app = call->tool && strcmp(call->tool->source, APP_TOOLS) == 0;
-    return is_app ? config_app_tool(turn->config, call->tool->tool) : NULL;
-}
-
-static bool runs_once_a_turn(const struct turn *turn, const struct call *call)
-{
-    const struct app_tool_config *app_tool = app_tool_of(turn, call);
-    const struct server_config *server =
-        call->tool ? config_server(turn->config, call->tool->source) : NULL;
-    return app_tool ? !app_tool->read_only
-                    : server && names_match(&server->deduplicate, call->tool->tool);
-}
-
 void call_open_record(struct buf *record, const struct turn *turn, const struct call *call)
 {
     json_open(record, NULL, '{');
@@ -83,11 +68,11 @@ static void finish(struct turn *turn, struct call *call, const char *outcome, st
     json_close(&data, '}');
     output_event(turn, "tool_finished", buf_str(&data));
 
-    bool unknown = strcmp(outcome, "unknown") == 0;
-    if (unknown)
+    bool answered = strcmp(outcome, "answered") == 0;
+    bool in_doubt = !answered && call->may_have_run && !call->read_only;
+    if (in_doubt)
         chat_add_doubt(turn->chat, &call->identity);
-    if (unknown ||
-        (strcmp(outcome, "answered") == 0 && chat_settle_doubt(turn->chat, call->identity.key)))
+    if (in_doubt || (answered && chat_settle_doubt(turn->chat, call->identity.key)))
         save_notes(turn);
 }
 
@@ -161,14 +146,17 @@ static void choose_key(struct turn *turn, struct call *call)
     uuid_of_parts(call->identity.key, parts, COUNT(parts));
 }
 
-static void announce(struct turn *turn, struct call *call, bool repeatable, bool to_app)
+static void announce(struct turn *turn, struct call *call, bool to_app)
 {
+    bool repeatable = tool_is_repeatable(call->tool, turn->config);
+    struct str read_only = json_get(tool_annotations(call->tool, turn->config), "readOnlyHint");
     AUTO_BUF record = { 0 };
     choose_key(turn, call);
     call_open_record(&record, turn, call);
     json_put_string(&record, "digest", call->identity.digest);
     json_put_string(&record, "key", call->identity.key);
     json_put_bool(&record, "repeatable", repeatable);
+    json_put_bool(&record, "read_only", repeatable && json_true(read_only));
     json_put_bool(&record, "to_app", to_app);
     json_close(&record, '}');
     journal_write(turn, "sending", buf_str(&record));
@@ -183,43 +171,52 @@ static void announce(struct turn *turn, struct call *call, bool repeatable, bool
 /* Why the call cannot be made at all, if so. */
 static bool is_callable(const struct turn *turn, const struct call *call, struct err *err)
 {
-    const struct app_tool_config *app_tool = app_tool_of(turn, call);
     if (!call->tool)
         return err_set(err, ERR_PERMANENT, "unknown_tool", "There is no tool named %s.",
                        call->name);
-    if (!app_tool && !config_server(turn->config, call->tool->source))
+    if (!tool_is_granted(call->tool, turn->agent))
         return err_set(err, ERR_PERMANENT, "unavailable", "The tool %s has been removed.",
                        call->name);
     if (call->history->unknown)
         return err_set(
             err, ERR_PERMANENT, "outcome_unknown",
             "Not run: an identical call earlier in this turn may already have taken effect.");
+    const struct app_tool_config *app_tool = tool_of_app(call->tool, turn->config);
     return !app_tool || arguments_check(str_of(app_tool->input_schema), call->input, err);
+}
+
+static bool is_answered_by_app(const struct turn *turn, const struct call *call)
+{
+    const struct app_tool_config *app_tool = tool_of_app(call->tool, turn->config);
+    return app_tool && !app_tool->url;
 }
 
 void call_plan(struct turn *turn, struct call *call, bool may_start)
 {
-    const struct app_tool_config *app_tool = app_tool_of(turn, call);
-    bool repeatable =
-        call->tool &&
-        catalog_is_repeatable(call->tool, config_server(turn->config, call->tool->source));
     struct err err;
+    if (call->lacks_room && !may_start) /* Or each result would have all the rest checked anew. */
+        return;
+    call->lacks_room = false;
+    call->may_have_run |= call->was_sent && !call->verdict.n;
     if (call->verdict.n)
         finish_from_answer(turn, call);
-    else if (call->was_sent && !(call->repeatable && repeatable))
+    else if (call->was_sent &&
+             !(call->repeatable && call->tool && tool_is_repeatable(call->tool, turn->config)))
         finish_unknown(turn, call, "the turn was interrupted while it was under way", 0);
     else if (!is_callable(turn, call, &err))
         call_refuse(turn, call, err.code, err.message);
     else if (call->history->first_result.n)
         finish_as_repeat(turn, call);
-    else if (runs_once_a_turn(turn, call) && has_open_twin(turn, call))
+    else if (has_open_twin(turn, call) && tool_is_deduplicated(call->tool, turn->config))
         return;
     else if (!call->approved && needs_approval(turn, call))
         pending_ask(turn, call, "approval", NULL);
-    else if (app_tool && !app_tool->url)
-        announce(turn, call, repeatable, true);
+    else if (is_answered_by_app(turn, call))
+        announce(turn, call, true);
     else if (may_start)
-        announce(turn, call, repeatable, false);
+        announce(turn, call, false);
+    else
+        call->lacks_room = true;
 }
 
 void turn_called(struct turn *turn, size_t index, const struct source_result *result, int64_t now)
@@ -228,6 +225,7 @@ void turn_called(struct turn *turn, size_t index, const struct source_result *re
     int64_t took_ms = now - call->started_at;
     AUTO_BUF failure = { 0 };
     output_warnings(turn, result->warnings);
+    call->may_have_run |= result->outcome == CALL_UNKNOWN;
     if (result->outcome == CALL_ANSWERED) {
         finish(turn, call, "answered", result->content, result->is_error, took_ms);
     } else if (result->outcome == CALL_NEEDS_INPUT &&
@@ -252,7 +250,8 @@ static void apply_result(struct turn *turn, struct call *call, struct str payloa
     call->is_error = json_true(json_get(payload, "is_error"));
     buf_set(&call->content, json_get(payload, "content"));
     history->unknown |= json_is(json_get(payload, "outcome"), "unknown");
-    if (!call->is_error && !history->first_result.n && runs_once_a_turn(turn, call))
+    if (!call->is_error && !history->first_result.n && call->tool &&
+        tool_is_deduplicated(call->tool, turn->config))
         buf_set(&history->first_result, buf_str(&call->content));
 }
 
@@ -260,7 +259,9 @@ void call_apply(struct turn *turn, struct call *call, struct str kind, struct st
 {
     turn->round.changed = true;
     if (str_is(kind, "sending")) {
-        call->repeatable = !doubt_read(&call->identity, payload);
+        doubt_read(&call->identity, payload);
+        call->repeatable = json_true(json_get(payload, "repeatable"));
+        call->read_only = json_true(json_get(payload, "read_only"));
         call->was_sent = call->approved = true;
     } else if (str_is(kind, "result")) {
         apply_result(turn, call, payload);

@@ -7,26 +7,29 @@
 /* What the open records say of one call. */
 struct trace {
     struct str id, sending, result, answer;
+    bool offered;
 };
 
-bool doubt_read(struct doubt *doubt, struct str sending)
+void doubt_read(struct doubt *doubt, struct str sending)
 {
     snprintf(doubt->digest, sizeof doubt->digest, "%.*s",
              STR_ARG(json_inside(json_get(sending, "digest"))));
     snprintf(doubt->key, sizeof doubt->key, "%.*s", STR_ARG(json_inside(json_get(sending, "key"))));
-    return sending.p && !json_true(json_get(sending, "repeatable"));
 }
 
+/* Redis reads more than JSON, such as NaN, and the last of two members where we read the first.
+ * Its reading of the action is the one on record, and a value that we cannot read stays text. */
 void answer_read(struct buf *answer, struct str payload)
 {
     AUTO_BUF given = { 0 };
     AUTO_BUF mended = { 0 };
     json_decode(&given, json_get(payload, "given"));
     struct str checked = json_accept(buf_str(&given), &mended, NULL);
-    buf_set(answer,
-            checked.p
-                ? checked
-                : str_of("{\"action\":\"deny\",\"value\":\"The answer was not valid JSON.\"}"));
+    json_open(answer, NULL, '{');
+    json_put(answer, "id", json_get(payload, "id"));
+    json_put(answer, "action", json_get(payload, "action"));
+    json_put(answer, "value", checked.p ? json_get(checked, "value") : json_get(payload, "given"));
+    json_close(answer, '}');
 }
 
 void put_outcome_unknown(struct buf *content, const char *cause)
@@ -79,9 +82,22 @@ static void trace_calls(struct trace *calls, size_t count, struct str records)
             calls[i].result = only.value;
         else if (json_is(only.key, "answer"))
             calls[i].answer = only.value;
+        else if (json_is(only.key, "offered"))
+            calls[i].offered = true;
         else if (json_is(only.key, "asked") && json_get(only.value, "questions").p)
             calls[i].sending = NO_STR; /* It answered, with a question. */
     }
+}
+
+static void put_unanswered(struct buf *content, struct closed_entry *closed, struct str sending)
+{
+    if (!json_true(json_get(sending, "read_only")))
+        doubt_read(ARRAY_PUSH(closed->doubts, closed->doubt_count), sending);
+    if (json_true(json_get(sending, "repeatable")))
+        content_failure(content, "outcome_unknown",
+                        "The turn ended before this call answered. It is safe to repeat.", 0);
+    else
+        put_outcome_unknown(content, "the turn ended while it was under way");
 }
 
 static void put_result(struct closed_entry *closed, const struct trace *call)
@@ -91,21 +107,15 @@ static void put_result(struct closed_entry *closed, const struct trace *call)
     if (call->answer.p)
         answer_read(&answer, call->answer);
     struct str action = json_get(buf_str(&answer), "action");
-    bool is_error = true;
-    struct doubt doubt;
+    bool is_error = true, to_app = json_true(json_get(call->sending, "to_app"));
     if (call->result.p) {
         json_put(&content, NULL, json_get(call->result, "content"));
         is_error = json_true(json_get(call->result, "is_error"));
-    } else if (answer.n && json_true(json_get(call->sending, "to_app")) &&
-               !json_is(action, "approve")) {
+    } else if (answer.n && to_app && !json_is(action, "approve")) {
         put_answer_content(&content, buf_str(&answer));
         is_error = !json_is(action, "result");
-    } else if (doubt_read(&doubt, call->sending)) {
-        put_outcome_unknown(&content, "the turn ended while it was under way");
-        *ARRAY_PUSH(closed->doubts, closed->doubt_count) = doubt;
-    } else if (call->sending.p) {
-        content_failure(&content, "outcome_unknown",
-                        "The turn ended before this call answered. It is safe to repeat.", 0);
+    } else if (to_app ? call->offered : call->sending.p != NULL) {
+        put_unanswered(&content, closed, call->sending);
     } else {
         content_failure(&content, "not_run", "The turn ended before this call was run.", 0);
     }

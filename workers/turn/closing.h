@@ -17,8 +17,8 @@ void entry_close(struct closed_entry *closed, struct str entry);
 void closed_entry_free(struct closed_entry *closed);
 
 /* What the journal's records say in common to a running turn and to a closed one. */
-bool doubt_read(struct doubt *doubt, struct str sending);
-void answer_read(struct buf *answer, struct str payload);
+void doubt_read(struct doubt *doubt, struct str sending);
+void answer_read(struct buf *answer, struct str payload); /* Gives {"id","action","value"}. */
 void put_outcome_unknown(struct buf *content, const char *cause);
 void put_answer_content(struct buf *content,
                         struct str answer); /* Of an app's tool, or a denial. */

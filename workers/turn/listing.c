@@ -17,9 +17,8 @@ static struct catalog *being_filled(const struct turn *turn)
 
 static bool is_wanted(const struct turn *turn, size_t source)
 {
-    const char *name = catalog_source_name(being_filled(turn), source);
     return catalog_is_missing(being_filled(turn), source) &&
-           (strcmp(name, APP_TOOLS) == 0 || config_server(turn->config, name));
+           source_is_granted(catalog_source_name(being_filled(turn), source), turn->agent);
 }
 
 void listing_begin(struct turn *turn)

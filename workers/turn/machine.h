@@ -5,8 +5,8 @@
  *   container  the id that the next model call must carry
  *   asked      {index,kind,questions,state}: a call of the open round waits for an answer
  *   offered    {index}: the turn parked, and so showed the app a call that is the app's to run
- *   answer     {index,given}: written by Lua
- *   sending    {index,digest,key,repeatable,to_app}: saved before the call goes out
+ *   answer     {index,id,action,given}: written by Lua; `given` is the whole, as a string
+ *   sending    {index,digest,key,repeatable,read_only,to_app}: saved before the call goes out
  *   result     {index,content,is_error,outcome}
  *   rejected   the API refused the request that ended in the last message
  *   partial    text that was streamed of a reply that never ended: written by Lua
@@ -15,6 +15,7 @@
 
 #include "common/json.h"
 #include "common/map.h"
+#include "workers/tools/policy.h"
 #include "workers/turn/turn.h"
 
 enum phase {
@@ -52,7 +53,9 @@ struct call {
     size_t ordinal; /* Among the turn's identical calls. */
     enum call_state state;
     struct doubt identity;
-    bool approved, repeatable, was_sent;
+    bool approved, repeatable, read_only, was_sent;
+    bool may_have_run; /* Some attempt's outcome is unknown, so a repeat must have the same key. */
+    bool lacks_room;   /* Only max_parallel_tools, or a handover, holds it back. */
     int64_t started_at;
     struct buf progress; /* The latest report, if it is not written yet. */
 

@@ -45,10 +45,6 @@ static void try_again(struct turn *turn, int64_t at)
 static void on_failure(struct turn *turn, const struct claude_reply *reply, int64_t now)
 {
     if (reply->fault != FAULT_NONE) {
-        if (recover(turn, reply)) {
-            try_again(turn, now);
-            return;
-        }
         output_end_stream(turn, true);
         journal_write(turn, "rejected", str_of("true"));
     } else if (reply->err.cls == ERR_TRANSIENT && turn->failures++ < turn->agent->max_retries) {
@@ -128,11 +124,16 @@ static void on_more_to_do(struct turn *turn, const struct claude_reply *reply)
 void turn_replied(struct turn *turn, const struct claude_reply *reply, int64_t now)
 {
     turn_counted(turn, &reply->usage, now);
+    if (reply->fault != FAULT_NONE && recover(turn, reply)) {
+        try_again(turn, now);
+        return;
+    }
     if (reply->stop == STOP_FAILED) {
         on_failure(turn, reply, now);
         return;
     }
-    recovery_accept(turn);
+    if (reply->fault == FAULT_NONE)
+        recovery_accept(turn);
     batch_set(output_now(turn), "stop_reason", reply->stop_reason);
     if (reply->stop == STOP_ANSWER) {
         on_answer(turn, reply, now);

@@ -50,6 +50,11 @@ static bool fix_chat(struct turn *turn, struct str job)
 static void cut_history(struct turn *turn, size_t keep)
 {
     chat_cut(turn->chat, keep);
+    if (keep > 0 && turn->chat->view.skipped == keep) {
+        /* All that is left was out of view, and may now fit. The next owner loads it. */
+        turn->chat->view.skipped = 0;
+        turn_hand_over(turn);
+    }
     if (turn->claim->chat)
         batch_cut_history(output_now(turn), keep);
 }

@@ -37,13 +37,10 @@ static bool annotation_holds(struct str annotations, const char *hint)
 
 bool needs_approval(const struct turn *turn, const struct call *call)
 {
-    const struct server_config *server = config_server(turn->config, call->tool->source);
-    struct str annotations =
-        server && !server->trust_annotations ? NO_STR : call->tool->annotations;
+    struct str annotations = tool_annotations(call->tool, turn->config);
     for (size_t i = 0; i < turn->agent->approval_rule_count; i++) {
         const struct approval_rule *rule = &turn->agent->approval_rules[i];
-        if ((!rule->tool || !fnmatch(rule->tool, call->name, 0) ||
-             !fnmatch(rule->tool, call->tool->tool, 0)) &&
+        if ((!rule->tool || tool_fits(call->tool, rule->tool)) &&
             (!rule->annotation || annotation_holds(annotations, rule->annotation)) &&
             (!rule->arguments || arguments_match(call->input, rule->arguments)))
             return true;

@@ -188,8 +188,8 @@ expose('answer', WRITES, 2, function(args)
     call('HSET', key('turn', turn.id), 'asks', cjson.encode(asks),
         'answers', stored.answers and stored.answers .. ',' .. entry or entry)
     -- As a string, since cjson lets through what would break the JSON around it.
-    call('RPUSH', key('journal', turn.id),
-        '{"answer":{"index":' .. ask.index .. ',"given":' .. quote(args[2]) .. '}}')
+    call('RPUSH', key('journal', turn.id), '{"answer":{"index":' .. ask.index .. ',"id":' .. quote(ask.id)
+        .. ',"action":"' .. answer.action .. '","given":' .. quote(args[2]) .. '}}')
     for _, other in ipairs(asks) do
         if not other.answered then
             return brief_json(turn)

@@ -15,9 +15,10 @@ end
 -- written, before the one that it was itself to replace or the next that wrote. False for nowhere.
 local function cut_point(turn, id)
     local old = id and turn.chat and find_turn(id)
-    if not (old and old.chat) or chat_name(old) ~= chat_name(turn)
-        or tonumber(old.born) >= tonumber(turn.born) or call('EXISTS', key('messages', id)) == 1 then
+    if not (old and old.chat) or chat_name(old) ~= chat_name(turn) or tonumber(old.born) >= tonumber(turn.born) then
         return id
+    elseif call('EXISTS', key('messages', id)) == 1 then
+        return old.origin or id -- A later retry may have taken its place.
     end
     local earlier = call('HGET', key('turn', id), 'replaces')
     if earlier then
@@ -26,7 +27,7 @@ local function cut_point(turn, id)
     for _, later in ipairs(call('ZRANGE', key('by', 'chat:' .. chat_name(turn)), old.born,
         '(' .. turn.born, 'BYSCORE', 'LIMIT', 0, BATCH)) do
         if call('EXISTS', key('messages', later)) == 1 then
-            return later
+            return cut_point(turn, later)
         end
     end
     return false
@@ -96,7 +97,7 @@ local STEPS = {
         write.fields[name] = nil
         call('HDEL', key('turn', id), name)
     end,
-chat = function(id, name, value)
+    chat = function(id, name, value)
         call('HSET', chat_hash(changing_chat(id)), name, value)
     end,
     cut = function(id, keep)
