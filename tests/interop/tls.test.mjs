@@ -8,8 +8,9 @@ import { join } from 'node:path';
 import { test } from 'node:test';
 import { toNodeHandler } from '@modelcontextprotocol/node';
 import { createMcpHandler, McpServer } from '@modelcontextprotocol/server';
+import { tree } from '../bench/lib/proc.mjs';
 import { createShop, goShopping } from './lib/shop.mjs';
-import { listen, startStandin, startTurnq, tempDir } from './lib/stage.mjs';
+import { listen, startStandin, startTurnq, tempDir, until } from './lib/stage.mjs';
 
 function certify(t, subject = 'IP:127.0.0.1') {
   const dir = tempDir(t);
@@ -24,11 +25,12 @@ function certify(t, subject = 'IP:127.0.0.1') {
 const endToEnd = (headers) => Object.fromEntries(
   Object.entries(headers).filter(([name]) => !/^(:|connection$|keep-alive$|transfer-encoding$)/.test(name)));
 
-/** A proxy to `target` that speaks nothing but HTTP/2. */
-async function front(t, target, { key, cert }) {
+/** A proxy to `target` that speaks nothing but HTTP/2. It reads no request until `opened` resolves. */
+async function front(t, target, { key, cert }, opened) {
   const counts = { connections: 0, requests: 0 };
-  const server = createSecureServer({ key, cert }, (incoming, outgoing) => {
+  const server = createSecureServer({ key, cert }, async (incoming, outgoing) => {
     counts.requests++;
+    await opened;
     const options = { method: incoming.method, headers: endToEnd(incoming.headers) };
     incoming.pipe(request(target + incoming.url, options, (reply) => {
       reply.pipe(outgoing.writeHead(reply.statusCode, endToEnd(reply.headers)));
@@ -53,6 +55,26 @@ test('a chat over TLS and HTTP/2 keeps to one connection for each host', async (
   await goShopping(turnq, standin, shop);
   assert.deepEqual(model.counts, { connections: 1, requests: 4 });
   assert.equal(tools.counts.connections, 1);
+});
+
+test("a worker sleeps while the peer's window is shut, and large bodies then pass both ways", async (t) => {
+  const certificate = certify(t);
+  const standin = await startStandin(t);
+  let open;
+  const model = await front(t, standin.url, certificate, new Promise((resolve) => { open = resolve; }));
+  const turnq = await startTurnq(t, standin, {
+    ca_file: certificate.file, anthropic: { base_url: model.url }, isolation: 'shared',
+  });
+  const answers = [...'abcdef'].map((letter) => letter.repeat(300_000));
+  const turns = answers.map((answer) => turnq.turn([answer]));
+
+  await until(() => model.counts.requests === answers.length);
+  const workers = tree([turnq.pid]).map((pid) => () => readFileSync(`/proc/${pid}/stat`, 'utf8'))
+    .filter((stat) => stat().includes('(turnq-worker)'));
+  assert.notEqual(workers.length, 0);
+  await until(() => workers.every((stat) => stat().includes(') S ')));
+  open();
+  assert.deepEqual((await Promise.all(turns)).map(({ text }) => text), answers);
 });
 
 for (const [name, trust] of Object.entries({

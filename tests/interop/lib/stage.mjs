@@ -102,7 +102,7 @@ export async function startTurnq(t, standin, config) {
     return { results: messages[2].content, events };
   }
 
-  return { cli, turn, call };
+  return { cli, turn, call, pid: serve.pid };
 }
 
 export const textOf = ({ content }) => (typeof content === 'string' ? content : content[0].text);
