@@ -228,3 +228,40 @@ TEST(a_server_that_was_missing_joins_the_chat_when_it_is_back)
     chat_goes_on();
     ck_assert_uint_eq(json_count(at(model_request(-1), "tools")), 6);
 }
+
+TEST(a_round_that_a_cancel_closes_keeps_within_the_limit_on_its_results)
+{
+    stage(.config = "{'limits':{'result_bytes':4096,'round_bytes':4096}}");
+    enqueue(.chat = "c", .script = calls("{'call':'read','input':{'size':4000}},"
+                                         "{'call':'write','input':{'size':4000}},"
+                                         "{'call':'write','input':{'gate':'held'}}"));
+    await(json_count(events_of("t-1", "tool_finished")) == 2);
+    cancel("t-1");
+    struct str results = at(chat_goes_on(), "2.content");
+    assert_contains(at(results, "0"), "Cut short");
+    assert_contains(at(results, "2"), "outcome_unknown");
+    ck_assert_uint_lt(results.n, 5000);
+}
+
+#define SEARCH(id) "{'type':'server_tool_use','id':'" id "','name':'web_search','input':{}}"
+
+/* The API lets nothing but results follow such a call, and no one will ever finish it. */
+TEST_EACH(a_call_that_the_api_has_yet_to_run_is_gone_once_its_turn_ends, 2)
+{
+    stage(.config = "{'agents':{'default':{'max_retries':0}}}");
+    enqueue(.chat = "c",
+            .script =
+                fmt("[{'content':[" SEARCH(
+                        "done") ",{'type':'web_search_tool_result',"
+                                "'tool_use_id':'done','content':[]}," SEARCH(
+                                    "open") ",{'type':'tool_use',"
+                                            "'id':'pay','name':'write','input':{},'caller':{'type':"
+                                            "'code_execution_20250825','tool_id':'open'}}]},%s]",
+                    _i ? "{'status':529}" : "{'gate':'held','content':'Late.'}"));
+    await(tally("model_calls") == 2);
+    if (!_i)
+        cancel("t-1");
+    struct str blocks = at(chat_goes_on(), "1.content");
+    assert_json(pluck(blocks, "type"), "['server_tool_use','web_search_tool_result','tool_use']");
+    assert_lacks(blocks, "open");
+}

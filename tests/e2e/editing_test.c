@@ -184,3 +184,14 @@ TEST(any_turn_in_a_line_of_retries_can_be_replaced)
     await(endings_of(id) == 1);
     assert_json(texts_sent(), "['Anew']");
 }
+
+TEST(a_history_that_stops_inside_the_apis_own_code_keeps_no_trace_of_that_code)
+{
+    stage();
+    run_turn(.more = "{'history':[{'role':'user','content':'Q'},{'role':'assistant','content':["
+                     "{'type':'server_tool_use','id':'code','name':'code_execution','input':{}},"
+                     "{'type':'tool_use','id':'a','name':'read','input':{},"
+                     "'caller':{'type':'code_execution_20250825','tool_id':'code'}}]}]}");
+    assert_json(at(model_request(0), "messages.1.content"),
+                "[{'type':'tool_use','id':'a','name':'read','input':{}}]");
+}

@@ -180,3 +180,13 @@ TEST(editing_a_turn_that_no_longer_fit_brings_back_those_before_it)
     assert_contains(model_request(-1), "First");
     ck_assert_uint_eq(json_count(chat_goes_on()), 5);
 }
+
+TEST(a_withheld_round_does_not_say_that_a_call_which_failed_was_made)
+{
+    stage();
+    fail_turn(.chat = "c", .script = fmt("[{'content':[{'call':'write'},{'call':'no_such'}]},%s]",
+                                         rejection("Something is wrong")));
+    struct str results = at(chat_goes_on(), "2.content");
+    assert_contains(at(results, "0"), "The call was made");
+    assert_lacks(at(results, "1"), "The call was made");
+}

@@ -180,7 +180,10 @@ bool content_user_message(struct buf *out, struct str message, struct err *err)
     return true;
 }
 
-void content_without_thinking(struct buf *out, struct str message)
+typedef void block_filter(struct buf *out, struct str block, struct str arg);
+
+/* Appends `message` with what `filter` writes of each block: nothing, if that is nothing. */
+static void put_filtered(struct buf *out, struct str message, block_filter *filter, struct str arg)
 {
     struct str content = json_get(message, "content");
     if (json_kind(content) != JSON_ARRAY) {
@@ -192,14 +195,52 @@ void content_without_thinking(struct buf *out, struct str message)
     json_put(out, "role", json_get(message, "role"));
     json_open(out, "content", '[');
     size_t empty = out->n;
-    JSON_EACH(block, content) {
-        if (!block_is_thinking(json_get(block.value, "type")))
-            json_put(out, NULL, block.value);
-    }
+    JSON_EACH(block, content)
+        filter(out, block.value, arg);
     if (out->n == empty)
         buf_cut(out, start);
     else
         buf_adds(out, "]}");
+}
+
+static void unless_thinking(struct buf *out, struct str block, UNUSED struct str arg)
+{
+    if (!block_is_thinking(json_get(block, "type")))
+        json_put(out, NULL, block);
+}
+
+void content_without_thinking(struct buf *out, struct str message)
+{
+    put_filtered(out, message, unless_thinking, NO_STR);
+}
+
+static bool is_open(struct str id, struct str answered)
+{
+    return id.p && !(answered.p && memmem(answered.p, answered.n, id.p, id.n));
+}
+
+static void unless_open(struct buf *out, struct str block, struct str answered)
+{
+    if (block_is_server_call(json_get(block, "type")) && is_open(json_get(block, "id"), answered))
+        return;
+    if (!is_open(json_get(json_get(block, "caller"), "tool_id"), answered)) {
+        json_put(out, NULL, block);
+        return;
+    }
+    json_open(out, NULL, '{'); /* It was made by code that is now left out. */
+    block_put_rest(out, block, (const char *[]){ "caller", NULL });
+    json_close(out, '}');
+}
+
+void content_without_open_server_calls(struct buf *out, const struct str *messages, size_t count)
+{
+    AUTO_BUF answered = { 0 };
+    for (size_t i = 0; i < count; i++) {
+        JSON_EACH(block, json_get(messages[i], "content"))
+            json_put(&answered, NULL, json_get(block.value, "tool_use_id"));
+    }
+    for (size_t i = 0; i < count; i++)
+        put_filtered(out, messages[i], unless_open, buf_str(&answered));
 }
 
 void content_text(struct buf *out, struct str message)

@@ -19,6 +19,10 @@ bool content_history(struct buf *out, struct str history, struct err *err);
 /* Appends the assistant `message` without its thinking: nothing, if there was nothing else. */
 void content_without_thinking(struct buf *out, struct str message);
 
+/* Appends a turn's `messages` without the calls that the API has begun for itself and not finished,
+ * since it would let nothing but results follow them. */
+void content_without_open_server_calls(struct buf *out, const struct str *messages, size_t count);
+
 /* Appends the text blocks of a message, joined, as they stand between a string's quotes. */
 void content_text(struct buf *out, struct str message);
 
@@ -44,3 +48,11 @@ void content_failure(struct buf *out, const char *code, const char *message,
 
 void content_tool_result(struct buf *out, struct str tool_use_id, struct str content,
                          bool is_error);
+
+struct tool_result {
+    struct str id, content;
+    bool is_error;
+};
+
+/* Appends a reply's tool_result blocks, the largest cut so that all their text fits in `room`. */
+void content_round(struct buf *out, const struct tool_result *results, size_t count, size_t room);

@@ -210,11 +210,18 @@ static bool put_user_message(struct history *history, struct str content, struct
     return true;
 }
 
+static bool is_answered_by_server(struct history *history, struct str id)
+{
+    const struct call *call = call_of(history, id);
+    return call && call->answered_by_server;
+}
+
 static void put_call(struct history *history, struct str block, struct buf *results)
 {
-    struct str id = json_get(block, "id");
+    struct str id = json_get(block, "id"), code = json_get(json_get(block, "caller"), "tool_id");
+    bool orphaned = code.p && !is_answered_by_server(history, code);
     json_open(&history->blocks, NULL, '{');
-    block_put_rest(&history->blocks, block, (const char *[]){ NULL });
+    block_put_rest(&history->blocks, block, (const char *[]){ orphaned ? "caller" : NULL, NULL });
     if (!json_present(json_get(block, "input")))
         json_put(&history->blocks, "input", str_of("{}"));
     json_close(&history->blocks, '}');
@@ -242,8 +249,7 @@ static void put_assistant_block(struct history *history, struct str block, struc
         block_put_rest(&history->blocks, block, (const char *[]){ "parsed_output", NULL });
         json_close(&history->blocks, '}');
     } else if (block_is_server_call(type)) {
-        struct call *call = call_of(history, json_get(block, "id"));
-        if (call && call->answered_by_server)
+        if (is_answered_by_server(history, json_get(block, "id")))
             put_as_it_is(&history->blocks, block);
     } else if (!block_is_thinking(type)) {
         put_as_it_is(&history->blocks, block);

@@ -1,6 +1,9 @@
 /* workers/claude/result.c: the content of a tool_result. */
 #include "workers/claude/blocks.h"
 
+/* The API takes 128 MB, and a chat must have room for more than one round. */
+enum { ROUND_MEDIA_BYTES = 32 * 1024 * 1024 };
+
 /* The JSON string that the model will read of a text block or a plain-text document. */
 static struct str text_of(struct str block)
 {
@@ -140,4 +143,42 @@ void content_tool_result(struct buf *out, struct str tool_use_id, struct str con
         json_put(out, "content", content);
     }
     json_close(out, '}');
+}
+
+static int compare_sizes(const void *a, const void *b)
+{
+    size_t first = *(const size_t *)a, second = *(const size_t *)b;
+    return (first > second) - (first < second);
+}
+
+/* The most that each may keep so that all fit in `room`: small ones stay whole. Sorts `sizes`. */
+static size_t fair_share(size_t *sizes, size_t count, size_t room)
+{
+    qsort(sizes, count, sizeof *sizes, compare_sizes);
+    for (size_t i = 0; i < count; room -= sizes[i++])
+        if (sizes[i] > room / (count - i))
+            return room / (count - i);
+    return SIZE_MAX;
+}
+
+void content_round(struct buf *out, const struct tool_result *results, size_t count, size_t room)
+{
+    size_t all = 0;
+    for (size_t i = 0; i < count; i++)
+        all += results[i].content.n;
+    if (all <= room) {
+        for (size_t i = 0; i < count; i++)
+            content_tool_result(out, results[i].id, results[i].content, results[i].is_error);
+        return;
+    }
+    AUTO_FREE size_t *texts = xcalloc(count, sizeof *texts);
+    for (size_t i = 0; i < count; i++)
+        texts[i] = content_measure(results[i].content).text;
+    struct content_size most = { fair_share(texts, count, room), ROUND_MEDIA_BYTES };
+    for (size_t i = 0; i < count; i++) {
+        AUTO_BUF fitted = { 0 };
+        content_fit(&fitted, results[i].content, most);
+        most.media -= content_measure(buf_str(&fitted)).media;
+        content_tool_result(out, results[i].id, buf_str(&fitted), results[i].is_error);
+    }
 }

@@ -158,6 +158,7 @@ static void announce(struct turn *turn, struct call *call, bool to_app)
     json_put_bool(&record, "repeatable", repeatable);
     json_put_bool(&record, "read_only", repeatable && json_true(read_only));
     json_put_bool(&record, "to_app", to_app);
+    json_put_int(&record, "round_bytes", turn->config->limits.round_bytes); /* For closing.c. */
     json_close(&record, '}');
     journal_write(turn, "sending", buf_str(&record));
     if (to_app) {

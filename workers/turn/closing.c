@@ -8,6 +8,7 @@
 struct trace {
     struct str id, sending, result, answer;
     bool offered;
+    struct buf content; /* Of the result that it is given, unless it has its own. */
 };
 
 void doubt_read(struct doubt *doubt, struct str sending)
@@ -100,26 +101,25 @@ static void put_unanswered(struct buf *content, struct closed_entry *closed, str
         put_outcome_unknown(content, "the turn ended while it was under way");
 }
 
-static void put_result(struct closed_entry *closed, const struct trace *call)
+static struct tool_result result_of(struct closed_entry *closed, struct trace *call)
 {
-    AUTO_BUF content = { 0 };
+    if (call->result.p)
+        return (struct tool_result){ call->id, json_get(call->result, "content"),
+                                     json_true(json_get(call->result, "is_error")) };
     AUTO_BUF answer = { 0 };
     if (call->answer.p)
         answer_read(&answer, call->answer);
     struct str action = json_get(buf_str(&answer), "action");
-    bool is_error = true, to_app = json_true(json_get(call->sending, "to_app"));
-    if (call->result.p) {
-        json_put(&content, NULL, json_get(call->result, "content"));
-        is_error = json_true(json_get(call->result, "is_error"));
-    } else if (answer.n && to_app && !json_is(action, "approve")) {
-        put_answer_content(&content, buf_str(&answer));
-        is_error = !json_is(action, "result");
-    } else if (to_app ? call->offered : call->sending.p != NULL) {
-        put_unanswered(&content, closed, call->sending);
-    } else {
-        content_failure(&content, "not_run", "The turn ended before this call was run.", 0);
-    }
-    content_tool_result(&closed->results, call->id, buf_str(&content), is_error);
+    bool to_app = json_true(json_get(call->sending, "to_app"));
+    bool app_answered = to_app && answer.n && !json_is(action, "approve");
+    if (app_answered)
+        put_answer_content(&call->content, buf_str(&answer));
+    else if (to_app ? call->offered : call->sending.p != NULL)
+        put_unanswered(&call->content, closed, call->sending);
+    else
+        content_failure(&call->content, "not_run", "The turn ended before this call was run.", 0);
+    return (struct tool_result){ call->id, buf_str(&call->content),
+                                 !(app_answered && json_is(action, "result")) };
 }
 
 static void open_message(struct buf *out, const char *role)
@@ -150,10 +150,17 @@ static void close_round(struct closed_entry *closed, struct str records)
         return;
     }
     trace_calls(calls, count, records);
+    AUTO_FREE struct tool_result *results = xcalloc(count, sizeof *results);
+    int64_t room = INT64_MAX;
+    for (size_t i = 0; i < count; i++) {
+        results[i] = result_of(closed, &calls[i]);
+        room = json_int(json_get(calls[i].sending, "round_bytes"), room);
+    }
     open_message(&closed->results, "user");
-    for (size_t i = 0; i < count; i++)
-        put_result(closed, &calls[i]);
+    content_round(&closed->results, results, count, (size_t)room);
     add_message(closed, &closed->results);
+    for (size_t i = 0; i < count; i++)
+        buf_free(&calls[i].content);
 }
 
 /* The API rejected the request that ended in this message. A user's message goes; the model must
@@ -163,14 +170,30 @@ static void withhold_last(struct closed_entry *closed)
     struct str message = closed->messages[--closed->count];
     if (closed->count == 0)
         return;
-    AUTO_BUF notice = { 0 };
-    content_failure(&notice, "result_withheld",
-                    "The call was made, but the model's API rejected this round's results.", 0);
     open_message(&closed->results, "user");
-    JSON_EACH(block, json_get(message, "content"))
+    JSON_EACH(block, json_get(message, "content")) {
+        AUTO_BUF notice = { 0 };
+        content_failure(
+            &notice, "result_withheld",
+            json_true(json_get(block.value, "is_error"))
+                ? "The call was refused, failed, or has no known outcome; the model's API rejected "
+                  "this round's results."
+                : "The call was made, but the model's API rejected this round's results.",
+            0);
         content_tool_result(&closed->results, json_get(block.value, "tool_use_id"),
                             buf_str(&notice), true);
+    }
     add_message(closed, &closed->results);
+}
+
+static void drop_open_server_calls(struct closed_entry *closed)
+{
+    json_open(&closed->mended, NULL, '[');
+    content_without_open_server_calls(&closed->mended, closed->messages, closed->count);
+    json_close(&closed->mended, ']');
+    closed->count = 0;
+    JSON_EACH(message, buf_str(&closed->mended))
+        closed->messages[closed->count++] = message.value;
 }
 
 void entry_close(struct closed_entry *closed, struct str entry)
@@ -189,6 +212,8 @@ void entry_close(struct closed_entry *closed, struct str entry)
         close_round(closed, records);
     else if (closed->rejected)
         withhold_last(closed);
+    if (str_contains(entry, "_tool_use\""))
+        drop_open_server_calls(closed);
     if (partial.p && !content_is_blank(partial)) {
         open_message(&closed->partial, "assistant");
         buf_addf(&closed->partial, "{\"type\":\"text\",\"text\":%.*s}", STR_ARG(partial));
@@ -202,4 +227,5 @@ void closed_entry_free(struct closed_entry *closed)
     free(closed->doubts);
     buf_free(&closed->results);
     buf_free(&closed->partial);
+    buf_free(&closed->mended);
 }

@@ -5,9 +5,9 @@
 #include "workers/turn/chat.h"
 
 struct closed_entry {
-    struct str *messages; /* Each points into the entry or into one of the two below. */
+    struct str *messages; /* Each points into the entry or into one of the three below. */
     size_t count;
-    struct buf results, partial;
+    struct buf results, partial, mended;
     struct doubt *doubts;
     size_t doubt_count;
     bool rejected;

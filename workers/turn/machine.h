@@ -6,7 +6,8 @@
  *   asked      {index,kind,questions,state}: a call of the open round waits for an answer
  *   offered    {index}: the turn parked, and so showed the app a call that is the app's to run
  *   answer     {index,id,action,given}: written by Lua; `given` is the whole, as a string
- *   sending    {index,digest,key,repeatable,read_only,to_app}: saved before the call goes out
+ *   sending    {index,digest,key,repeatable,read_only,to_app,round_bytes}: saved before the call
+ *              goes out
  *   result     {index,content,is_error,outcome}
  *   rejected   the API refused the request that ended in the last message
  *   partial    text that was streamed of a reply that never ended: written by Lua

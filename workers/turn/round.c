@@ -2,9 +2,6 @@
 #include "workers/claude/content.h"
 #include "workers/turn/machine.h"
 
-/* The API takes 128 MB, and a chat must have room for more than one round. */
-enum { ROUND_MEDIA_BYTES = 32 * 1024 * 1024 };
-
 void round_open(struct turn *turn, struct str message)
 {
     struct round *round = &turn->round;
@@ -62,54 +59,20 @@ bool round_has_effects_under_way(const struct turn *turn)
     return false;
 }
 
-static int compare_sizes(const void *a, const void *b)
-{
-    size_t first = *(const size_t *)a, second = *(const size_t *)b;
-    return (first > second) - (first < second);
-}
-
-/* The most that each may keep so that all fit in `room`: small ones stay whole. Sorts `sizes`. */
-static size_t fair_share(size_t *sizes, size_t count, size_t room)
-{
-    qsort(sizes, count, sizeof *sizes, compare_sizes);
-    for (size_t i = 0; i < count; room -= sizes[i++])
-        if (sizes[i] > room / (count - i))
-            return room / (count - i);
-    return SIZE_MAX;
-}
-
-static void fit_results(struct turn *turn)
-{
-    struct round *round = &turn->round;
-    size_t room = (size_t)turn->config->limits.round_bytes, all = 0;
-    for (size_t i = 0; i < round->count; i++)
-        all += round->calls[i].content.n;
-    if (all <= room)
-        return;
-    AUTO_FREE size_t *texts = xcalloc(round->count, sizeof *texts);
-    for (size_t i = 0; i < round->count; i++)
-        texts[i] = content_measure(buf_str(&round->calls[i].content)).text;
-    struct content_size most = { fair_share(texts, round->count, room), ROUND_MEDIA_BYTES };
-    for (size_t i = 0; i < round->count; i++) {
-        struct buf fitted = { 0 };
-        content_fit(&fitted, buf_str(&round->calls[i].content), most);
-        buf_move(&round->calls[i].content, &fitted);
-        most.media -= content_measure(buf_str(&round->calls[i].content)).media;
-    }
-}
-
 static void finish_round(struct turn *turn)
 {
     const struct round *round = &turn->round;
     AUTO_BUF message = { 0 };
     AUTO_BUF data = { 0 };
-    fit_results(turn);
+    AUTO_FREE struct tool_result *results = xcalloc(round->count, sizeof *results);
+    for (size_t i = 0; i < round->count; i++) {
+        const struct call *call = &round->calls[i];
+        results[i] = (struct tool_result){ call->id, buf_str(&call->content), call->is_error };
+    }
     buf_adds(&message, "{\"role\":\"user\",\"content\":");
     size_t start = message.n;
     json_open(&message, NULL, '[');
-    for (size_t i = 0; i < round->count; i++)
-        content_tool_result(&message, round->calls[i].id, buf_str(&round->calls[i].content),
-                            round->calls[i].is_error);
+    content_round(&message, results, round->count, (size_t)turn->config->limits.round_bytes);
     json_close(&message, ']');
     json_open(&data, NULL, '{');
     json_put_int(&data, "call", turn->replies);
