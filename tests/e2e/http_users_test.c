@@ -71,6 +71,8 @@ TEST(a_secret_that_cannot_be_kept_is_refused)
     stage_http();
     for (size_t i = 0; i < COUNT(bodies); i++)
         assert_refused(call_api("PUT", SECRET, .json = bodies[i]), 400, "invalid_secret");
+    assert_refused(call_api("PUT", SECRET, .body = "{\"value\":\"a\"}"), 400, "invalid_secret");
+    assert_status(call_api("PUT", SECRET, .body = "{\"private_key\":\"a\"}"), 204);
     assert_refused(call_api("PUT", SECRET, .body = " \n"), 400, "invalid_secret");
     assert_refused(call_api("PUT", SECRET ":own", .body = "dummy"), 400, "invalid_secret");
     assert_refused(call_api("PUT", SECRET, .body = fmt("%065537d", 0)), 413, "too_large");

@@ -10,16 +10,19 @@ struct setting {
 static bool read_value(const struct request *request, struct buf *value, struct err *err)
 {
     const char *type = request_header(request, "Content-Type");
-    if (!type || !strcasestr(type, "application/json")) {
-        buf_add(value, str_trim(request->body));
-        return true;
-    }
     struct str body = str_trim(request->body);
-    if (!json_check(body, NULL) || json_count(body) != 1 ||
-        json_kind(json_get(body, "value")) != JSON_STRING)
+    bool called_json = type && strcasestr(type, "application/json");
+    bool wrapped = json_check(body, NULL) && json_kind(json_get(body, "value")) == JSON_STRING &&
+                   json_count(body) == 1;
+    /* curl -d and fetch() do not call JSON by its name; the wrapper would become the secret. */
+    if (wrapped != called_json)
         return err_set(err, ERR_PERMANENT, "invalid_secret",
-                       "send {\"value\":\"...\"}, or the value alone as text/plain");
-    json_decode(value, json_get(body, "value"));
+                       "send {\"value\":\"...\"} with Content-Type: application/json, "
+                       "or the value alone as text/plain");
+    if (wrapped)
+        json_decode(value, json_get(body, "value"));
+    else
+        buf_add(value, body);
     return true;
 }
 
