@@ -45,6 +45,10 @@ static int read_arguments(struct cli *cli, int argc, char **argv)
             const char *typed = optopt ? phrase("-%c", optopt) : argv[optind - 1];
             return cli_usage(cli, "there is no option %s%s", typed, suggest_option(command, typed));
         }
+        /* An unset shell variable must not name the user of that name who has no tenant. */
+        if (optarg && !*optarg && found >= FIRST_OPTION &&
+            strcmp(command->options[found - FIRST_OPTION].name, "tenant") == 0)
+            return cli_usage(cli, "--tenant is empty");
         if (found == 'c')
             cli->config_path = optarg;
         else

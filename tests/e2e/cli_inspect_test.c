@@ -205,6 +205,7 @@ TEST(typos_get_suggestions)
     assert_contains(turnq("list").err, "did you mean ls?");
     assert_contains(turnq("ls", "--tennant=a").err, "did you mean --tenant?");
     assert_contains(turnq("ls", "--json=1").err, "--json takes no value");
+    assert_contains(turnq("forget", "--tenant", "", "--user", ADA).err, "--tenant is empty");
     assert_contains(turnq("ls", "-la").err, "no option -l");
     assert_lacks(turnq("frobnicate").err, "did you mean");
 }

@@ -61,8 +61,9 @@ TEST(what_is_too_large_is_refused_in_the_usual_shape)
 TEST(a_name_that_no_user_can_have_is_refused)
 {
     stage_http();
-    const char *paths[] = { "/v1/users/a%00b", "/v1/users/a%FF", "/v1/users/a?tenant=%FF",
-                            "/v1/users/a?tennant=acme", fmt("/v1/users/%0513d", 0) };
+    const char *paths[] = { "/v1/users/a%00b",        "/v1/users/a%FF",
+                            "/v1/users/a?tenant=%FF", "/v1/users/a?tennant=acme",
+                            "/v1/users/a?tenant=",    fmt("/v1/users/%0513d", 0) };
     for (size_t i = 0; i < COUNT(paths); i++)
         assert_refused(call_api("DELETE", paths[i]), 400, "invalid_request");
 }

@@ -96,7 +96,7 @@ static bool is_listed(const char *names, const char *name)
     return false;
 }
 
-/* A misspelt ?tenant= must not pass, since the request would then act on another user. */
+/* A misspelt or empty ?tenant= must not pass, since the request would then act on another user. */
 static bool read_query(struct request *request, const struct route *route, struct err *err)
 {
     enum { MOST_NAMES = 64 };
@@ -116,6 +116,9 @@ static bool read_query(struct request *request, const struct route *route, struc
                            *route->query ? route->query : "none");
         if (route->query && repeated)
             return err_set(err, ERR_PERMANENT, "invalid_request", "%s: is given twice", name);
+        if (route->query && !*value && strcmp(name, "tenant") == 0)
+            return err_set(err, ERR_PERMANENT, "invalid_request",
+                           "tenant: is empty; leave it out for a user who has none");
     }
     return true;
 }
