@@ -35,7 +35,8 @@ static void read_listen(struct section *top, struct api_config *api)
     const char *colon = strrchr(api->listen, ':');
     char *stop = NULL;
     long port = colon ? strtol(colon + 1, &stop, 10) : -1;
-    if (port < 0 || port > 65535 || *stop || stop == colon + 1 || colon == api->listen)
+    if (port < 0 || port > 65535 || *stop || stop == colon + 1 || colon == api->listen ||
+        strchr(api->listen, '/'))
         section_fail(top, "listen", "must be ADDRESS:PORT, or false for no HTTP");
 }
 
@@ -74,6 +75,12 @@ void read_api(struct section *top)
     AUTO_FREE char *own_url = xprintf("http://%s", api->listen ? api->listen : "127.0.0.1:8750");
     api->public_url = section_base_url(top, "public_url", own_url);
     api->cors_origins = section_names(top, "cors_origins");
+    for (size_t i = 0; i < api->cors_origins.count; i++) {
+        const char *origin = api->cors_origins.items[i], *scheme_end = strstr(origin, "://");
+        if (scheme_end ? strchr(scheme_end + 3, '/') != NULL : *origin != '*')
+            section_fail(top, "cors_origins", "%s: must be SCHEME://HOST[:PORT], with no / after",
+                         origin);
+    }
     api->webhook_url = section_url(top, "webhook_url", NULL);
     read_signing_secret(top, config);
     read_otlp(top, api);
