@@ -29,7 +29,7 @@ void add_printable(struct buf *out, struct str text, bool multiline)
         bool c1_control = length == 2 && first == 0xc2 && (unsigned char)text.p[1] < 0xa0;
         /* U+202A to U+202E and U+2066 to U+2069 would reorder the rest of the line. */
         unsigned tail =
-            first == 0xe2 && length ? (text.p[1] & 0x3fU) << 6 | (text.p[2] & 0x3fU) : 0;
+            first == 0xe2 && length ? (unsigned)((text.p[1] & 0x3f) << 6 | (text.p[2] & 0x3f)) : 0;
         bool reorders =
             !multiline && ((tail >= 0x2a && tail <= 0x2e) || (tail >= 0x66 && tail <= 0x69));
         if (multiline && first == '\r')

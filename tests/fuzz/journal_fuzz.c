@@ -72,7 +72,7 @@ static void fuzz(struct str input)
                                   .agent = "default" };
     stored.records = split(json_get(input, "journal"), &journal);
     stored.journal = journal;
-    struct claim claim = { "t-2", "fence", { "", "ada" }, "chat" };
+    struct claim claim = { "t-2", "fence", { "", "ada" }, "chat", "gate" };
     struct turn *turn = turn_new(config, &claim, &stored, chat, 1);
     play(turn);
     turn_free(turn);
