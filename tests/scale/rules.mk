@@ -1,4 +1,4 @@
-# make scale   measures what docs/scaling.md reports. It takes minutes, an idle machine and 4 GB.
+# make scale   measures what docs/scaling.md reports. It takes minutes, an idle machine and 3 GB.
 #              CASE=name runs one measurement; BACKLOG replaces the 1,000,000.
 
 SCALE := $(BUILD)/tests/scale/scale

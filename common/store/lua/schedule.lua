@@ -1,4 +1,4 @@
--- schedule.lua: which ready turn goes next. Every step costs the same at any backlog.
+-- schedule.lua: which ready turn goes next. No step scans the backlog.
 --
 -- A lane is a priority, a record version and an agent, so a host can pass over those that it
 -- does not know. Within it, tenants take turns, and within a tenant, users:
