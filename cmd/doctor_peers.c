@@ -5,6 +5,7 @@
 #include "common/loop.h"
 #include "workers/claude/claude.h"
 #include "workers/mcp/mcp.h"
+#include "workers/tools/policy.h"
 
 #define NOBODY "turnq-doctor@example.com" /* Who asks when no --user is given. */
 #define NAME_A_USER "it takes a user's own credentials: give --user"
@@ -117,6 +118,33 @@ static void check_source(struct doctor *doctor, struct survey *survey, size_t in
                      shown(json_get(warning.value, "message"), 600));
 }
 
+static bool has_tool(const struct catalog *catalog, const char *pattern)
+{
+    JSON_EACH(listed, catalog_tools(catalog)) {
+        AUTO_BUF name = { 0 };
+        json_decode(&name, json_get(listed.value, "name"));
+        if (tool_fits(catalog_find(catalog, name.p), pattern))
+            return true;
+    }
+    return false;
+}
+
+/* A misspelt rule lets its tool run unasked, and nothing else would say so. */
+static void check_rules(struct doctor *doctor, const struct survey *survey)
+{
+    const struct agent_config *agent = survey->agent;
+    for (size_t i = 0; i < agent->sources.count; i++)
+        if (catalog_is_missing(survey->catalog, i))
+            return;
+    for (size_t i = 0; i < agent->approval_rule_count; i++) {
+        const char *pattern = agent->approval_rules[i].tool;
+        if (pattern && !has_tool(survey->catalog, pattern))
+            doctor_finds(doctor, DOUBTFUL, phrase("approvals %s", agent->name),
+                         "check its spelling against turnq tools",
+                         "require_approval: \"%s\" fits none of the agent's tools", pattern);
+    }
+}
+
 /* Two tools of one name fail only the agent that has both, so each set of sources is listed. */
 static bool repeats_sources(const struct config *config, const struct agent_config *agent)
 {
@@ -153,8 +181,10 @@ void doctor_call_peers(struct doctor *doctor)
         struct survey survey;
         survey_begin(&survey, cli, agent, owner);
         check_model(doctor, &survey, user);
-        for (size_t i = 0; i < agent->sources.count && !repeats_sources(config, agent); i++)
+        bool lists = agent->approval_rule_count || !repeats_sources(config, agent);
+        for (size_t i = 0; lists && i < agent->sources.count; i++)
             check_source(doctor, &survey, i, user);
+        check_rules(doctor, &survey);
         survey_end(&survey);
     }
     char folder[HOME_NAME_SIZE];

@@ -134,6 +134,16 @@ TEST(doctor_passes_a_sound_setup_and_calls_no_tool)
     ck_assert_int_eq(tally("sessions"), 0);
 }
 
+TEST(doctor_warns_of_an_approval_rule_that_fits_no_tool)
+{
+    stage(.idle = true, .config = "{'agents':{'default':{'require_approval':['wri*','put']},"
+                                  "'other':{'require_approval':['write','wirte']}}}");
+    struct outcome doctor = turnq("doctor", "--json");
+    ck_assert_int_eq(doctor.status, 0);
+    assert_finding(doctor, "approvals other", "warn", "wirte");
+    assert_lacks(doctor.out, "approvals default");
+}
+
 TEST(doctor_names_every_fault_at_once)
 {
     stage(.idle = true, .standin = "{'api_key':'another','servers':{'main':{'bearer':'x'}}}");
