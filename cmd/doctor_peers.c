@@ -136,7 +136,7 @@ static void check_rules(struct doctor *doctor, const struct survey *survey)
     for (size_t i = 0; i < agent->sources.count; i++)
         if (catalog_is_missing(survey->catalog, i))
             return;
-    for (size_t i = 0; i < agent->approval_rule_count; i++) {
+    for (size_t i = 0; !agent->inherits_rules && i < agent->approval_rule_count; i++) {
         const char *pattern = agent->approval_rules[i].tool;
         if (pattern && !has_tool(survey->catalog, pattern))
             doctor_finds(doctor, DOUBTFUL, phrase("approvals %s", agent->name),

@@ -115,11 +115,17 @@ void read_agents(struct section *top)
     struct section agents = section_open(top, "agents");
     if (!agents.object)
         return;
-    section_open(&agents, "default");
+    json_object *rules =
+        json_object_object_get(section_open(&agents, "default").object, "require_approval");
     json_object_object_foreach(agents.object, name, value) {
         struct section section = section_of(&agents, name, value);
         struct agent_config *agent = ARRAY_PUSH(config->agents, config->agent_count);
         agent->name = name;
+        /* A new agent gets every tool, so it must not lose what guards them. */
+        agent->inherits_rules =
+            rules && section.object && !json_object_object_get(section.object, "require_approval");
+        if (agent->inherits_rules)
+            json_object_object_add(section.object, "require_approval", json_object_get(rules));
         read_agent(&section, agent);
     }
     section_own(top, config->agents);

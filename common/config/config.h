@@ -43,6 +43,7 @@ struct agent_config {
     struct names app_tools;
     struct approval_rule *approval_rules;
     size_t approval_rule_count;
+    bool inherits_rules; /* They are those of `default`. */
 };
 
 struct config {

@@ -75,6 +75,17 @@ static const char *const mistakes[][2] = {
     { "{'agents':{'a':{'require_approval':[{'annotation':'x'}]}}}", "must be 'destructiveHint'" },
 };
 
+TEST(an_agent_without_approval_rules_has_those_of_default)
+{
+    load("{'agents':{'plain':{},'default':{'require_approval':['refund']},"
+         "'own':{'require_approval':['a','b']},'none':{'require_approval':[]}}}");
+    ck_assert_uint_eq(config_agent(config, "plain")->approval_rule_count, 1);
+    ck_assert_str_eq(config_agent(config, "plain")->approval_rules->tool, "refund");
+    ck_assert_uint_eq(config_agent(config, "own")->approval_rule_count, 2);
+    ck_assert_uint_eq(config_agent(config, "none")->approval_rule_count, 0);
+}
+END_TEST
+
 TEST_EACH(a_mistake_is_reported_with_its_place, COUNT(mistakes))
 {
     ck_assert_ptr_null(load_as(CONFIG_ALL, mistakes[_i][0]));

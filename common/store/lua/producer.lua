@@ -37,7 +37,7 @@ local function create_turn(turn, due, fields)
 end
 
 expose('enqueue', ADDS_WORK, 1, function(args)
-    local text = args[1]
+    local text = args[1]:sub(1, 3) == '\239\187\191' and args[1]:sub(4) or args[1] -- Less a BOM.
     local job = decode_job(text)
     local earlier = call('HGET', key('turn', job.id), 'job')
     if earlier then
