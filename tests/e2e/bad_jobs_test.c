@@ -56,6 +56,13 @@ TEST(half_an_emoji_is_mended_and_run)
     chat_goes_on();
 }
 
+TEST(a_job_read_from_a_file_may_keep_its_bom)
+{
+    stage();
+    fcall("enqueue", requote("\uFEFF{'id':'b','user':'u','message':'Hi'}\r\n"), NULL);
+    assert_text(text_at(await_state("b", "completed"), "text"), "You said: Hi");
+}
+
 TEST(a_job_has_room_for_several_photos_and_no_more_than_its_limit)
 {
     /* The head of a PNG, and then 4 MB of its data. */
