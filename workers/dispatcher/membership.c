@@ -6,7 +6,7 @@
 #include "common/version.h"
 #include "workers/dispatcher/host.h"
 
-enum { BEATS_PER_LEASE = 10, CONNECTIONS_BESIDE_WORKERS = 3 };
+enum { BEATS_PER_LEASE = 10, CONNECTIONS_BESIDE_WORKERS = 4 };
 
 static struct timer beat;
 static bool beating, changed_meanwhile;
