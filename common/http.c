@@ -271,6 +271,17 @@ const char *http_header(const struct http_call *call, const char *name)
     return found == CURLHE_OK ? header->value : NULL;
 }
 
+const char *http_challenge(const struct http_call *call)
+{
+    struct curl_header *header;
+    for (size_t i = 0; curl_easy_header(call->easy, "WWW-Authenticate", i, CURLH_HEADER, -1,
+                                        &header) == CURLHE_OK;
+         i++)
+        if (strcasestr(header->value, "Bearer"))
+            return header->value;
+    return NULL;
+}
+
 int64_t http_retry_after_ms(const struct http_call *call)
 {
     const char *value = http_header(call, "retry-after-ms");

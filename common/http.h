@@ -46,7 +46,8 @@ void http_cancel(struct http_call *call); /* Accepts NULL. */
 /* These hold from the first `data` until `done` returns. */
 long http_status(const struct http_call *call); /* 0 if no response came. */
 const char *http_header(const struct http_call *call, const char *name); /* Until the next use. */
-int64_t http_retry_after_ms(const struct http_call *call);               /* 0 if none is asked. */
+const char *http_challenge(const struct http_call *call);  /* Likewise: the one for Bearer. */
+int64_t http_retry_after_ms(const struct http_call *call); /* 0 if none is asked. */
 
 bool http_was_sent(const struct http_call *call); /* May any of the request have left by now? */
 

@@ -2,15 +2,11 @@
 #pragma once
 
 #include <curl/curl.h>
-#include <stdint.h>
 
 #include "common/text.h"
 
-enum { SIGNATURE_SIZE = 48 };
-
-/* Gives "v1,BASE64". `secret` is base64, with or without whsec_ in front, as the config checked. */
-void signing_sign(char out[SIGNATURE_SIZE], const char *secret, const char *id, int64_t seconds,
-                  struct str body);
+/* Is it the base64 of 16 to 256 bytes, with or without whsec_ in front? No other can sign. */
+bool signing_accepts(const char *secret);
 
 /* Appends webhook-id, webhook-timestamp (now) and webhook-signature. `id` is the same for each
  * attempt at one message, and holds no dot or control character. */

@@ -73,7 +73,11 @@ char *state_secret(const struct config *config, const char *name, struct err *er
     bool readable = (fd >= 0 && buf_read(&text, fd, 4096)) || fail(err, path);
     if (fd >= 0)
         close(fd);
-    return readable ? str_dup(str_trim(str_without_bom(buf_str(&text)))) : NULL;
+    struct str secret = str_trim(str_without_bom(buf_str(&text)));
+    if (readable && !secret.n)
+        err_set(err, ERR_FATAL, "config",
+                "state_dir: %s is empty; restore it, or remove it to have a new one made", path);
+    return readable && secret.n ? str_dup(secret) : NULL;
 }
 
 char *state_redis_socket(const struct config *config)

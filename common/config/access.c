@@ -2,6 +2,7 @@
 #include <sodium.h>
 
 #include "common/config/section.h"
+#include "common/signing.h"
 
 static const char *read_master_key(struct section *top, const char *key, const char *variable)
 {
@@ -44,12 +45,7 @@ static void read_signing_secret(struct section *top, struct config *config)
 {
     section_default_from(top, "signing_secret", "TURNQ_SIGNING_SECRET");
     const char *secret = config->signing_secret = section_string(top, "signing_secret", NULL);
-    struct str base64 = str_skip(str_of(secret), str_starts(str_of(secret), "whsec_") ? 6 : 0);
-    unsigned char bytes[256];
-    size_t size = 0;
-    if (secret && (sodium_base642bin(bytes, sizeof bytes, base64.p, base64.n, NULL, &size, NULL,
-                                     sodium_base64_VARIANT_ORIGINAL) != 0 ||
-                   size < 16))
+    if (secret && !signing_accepts(secret))
         section_fail(top, "signing_secret",
                      "must be whsec_ and the base64 of 16 to 256 random bytes");
 }
@@ -60,6 +56,10 @@ static void read_otlp(struct section *top, struct api_config *api)
     section_default_from(&section, "url", "OTEL_EXPORTER_OTLP_ENDPOINT");
     api->otlp_url = section_base_url(&section, "url", NULL);
     api->otlp_headers = section_headers(&section, "headers");
+    for (size_t i = 0; i < api->otlp_headers.count; i++) {
+        struct pair *header = &api->otlp_headers.items[i];
+        header->value = section_plain(&section, "headers", header->value);
+    }
     section_close(&section);
 }
 
@@ -69,7 +69,8 @@ void read_api(struct section *top)
     struct api_config *api = &config->api;
     read_listen(top, api);
     section_default_from(top, "api_token", "TURNQ_API_TOKEN");
-    api->token = section_string(top, "api_token", NULL);
+    const char *token = section_string(top, "api_token", NULL); /* A file's line end may follow. */
+    api->token = token ? section_own(top, str_dup(str_trim(str_of(token)))) : NULL;
     if (api->token && !*api->token)
         section_fail(top, "api_token", "is empty");
     AUTO_FREE char *own_url = xprintf("http://%s", api->listen ? api->listen : "127.0.0.1:8750");

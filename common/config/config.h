@@ -59,7 +59,7 @@ struct config {
         const char *token; /* NULL until the dispatcher has made one; never in a worker. */
         const char *public_url, *webhook_url, *otlp_url; /* The last two may be NULL. */
         struct names cors_origins;
-        struct pairs otlp_headers;
+        struct pairs otlp_headers; /* Plain text, not templates. */
     } api;
     enum isolation isolation;
     int log_level;

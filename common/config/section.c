@@ -116,17 +116,23 @@ static const char *template_of(struct section *section, const char *key, json_ob
 static bool refuse_placeholder(UNUSED void *arg, struct str name, UNUSED struct buf *out,
                                struct err *err)
 {
-    return err_set(err, ERR_FATAL, "config", "${%.*s} works only in headers, env and API keys",
+    return err_set(err, ERR_FATAL, "config",
+                   "${%.*s} works only in headers, env and API keys that serve a turn",
                    STR_ARG(name));
+}
+
+const char *section_plain(struct section *section, const char *key, const char *template)
+{
+    struct buf plain = { 0 };
+    struct err err;
+    if (!template_fill(&plain, template, refuse_placeholder, NULL, &err))
+        section_fail(section, key, "%s", err.message);
+    return section_own(section, plain.p);
 }
 
 static const char *string_of(struct section *section, const char *key, json_object *value)
 {
-    struct buf plain = { 0 };
-    struct err err;
-    if (!template_fill(&plain, template_of(section, key, value), refuse_placeholder, NULL, &err))
-        section_fail(section, key, "%s", err.message);
-    return section_own(section, plain.p);
+    return section_plain(section, key, template_of(section, key, value));
 }
 
 const char *section_template(struct section *section, const char *key)

@@ -58,6 +58,9 @@ struct names section_names(struct section *section, const char *key); /* Absent:
 struct pairs section_pairs(struct section *section, const char *key);
 struct pairs section_headers(struct section *section, const char *key);
 
+/* What a template says where no user is at hand, so that a placeholder in it is a mistake. */
+const char *section_plain(struct section *section, const char *key, const char *template);
+
 void read_master_keys(struct section *top); /* access.c */
 void read_api(struct section *top);
 void read_anthropic(struct section *top);

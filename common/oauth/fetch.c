@@ -46,7 +46,7 @@ static void take_reply(struct oauth_flow *flow, const struct http_call *http)
     if (raw.n && raw.n <= MOST_REPLY_BYTES)
         buf_set(&flow->reply, json_accept(str_without_bom(buf_str(&raw)), &spare, NULL));
     flow->status = http_status(http);
-    grant_set(&flow->challenge, http_header(http, "WWW-Authenticate"));
+    grant_set(&flow->challenge, http_challenge(http));
     if (flow->status >= 500 || flow->status == 429 || flow->status == 408)
         flow_fail(flow, ERR_TRANSIENT, "unavailable", "an OAuth request got HTTP %ld",
                   flow->status);

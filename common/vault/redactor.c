@@ -107,6 +107,8 @@ static size_t match_escape(struct str text, struct str character)
 
 static size_t match_percent(struct str text, struct str character)
 {
+    if (str_is(character, " ") && str_starts(text, "+"))
+        return 1;
     for (size_t i = 0; i < character.n; i++) {
         unsigned char byte;
         if (text.n < 3 * (i + 1) || text.p[3 * i] != '%' ||
@@ -118,7 +120,7 @@ static size_t match_percent(struct str text, struct str character)
 }
 
 /* The length of some spelling of `secret` at the start of `text`, or 0. */
-static size_t match(struct str text, struct str secret)
+static size_t match(struct str text, struct str secret, bool percent_encoded)
 {
     size_t length = 0;
     while (secret.n) {
@@ -127,11 +129,13 @@ static size_t match(struct str text, struct str secret)
                                            : whole ? whole
                                                    : 1 },
                    rest = str_skip(text, length);
-        size_t step = match_percent(rest, character);
+        size_t step = percent_encoded ? match_percent(rest, character) : 0;
         if (!step)
             step = !run && str_eq(str_head(rest, character.n), character)
                        ? character.n
                        : match_escape(rest, character);
+        if (!step && length && text.p[length - 1] == '\\') /* The last one was this escape's. */
+            step = match_escape(str_skip(text, --length), character);
         if (!step)
             return 0;
         length += step;
@@ -154,13 +158,16 @@ static void replace(struct buf *out, struct str value, const struct known_secret
     const char *copied = value.p, *end = value.p + value.n;
     for (const char *at = value.p;
          at < end && (at = memmem(at, (size_t)(end - at), secret->text.p, secret->plain));) {
-        size_t length = match((struct str){ at, (size_t)(end - at) }, secret->text);
+        struct str rest = { at, (size_t)(end - at) };
+        size_t length = match(rest, secret->text, true);
+        if (!length) /* It may hold what looks like an encoding. */
+            length = match(rest, secret->text, false);
         if (length && !is_escaped(copied, at)) {
             buf_add(out, (struct str){ copied, (size_t)(at - copied) });
             buf_adds(out, "[redacted]");
             copied = at += length;
         } else {
-            at += *at == '\\' ? backslashes((struct str){ at, (size_t)(end - at) }) : 1;
+            at += *at == '\\' ? backslashes(rest) : 1;
         }
     }
     if (out->n)

@@ -1,5 +1,6 @@
 /* The HTTP server itself: health, the token, and its limits. */
 #include <sys/resource.h>
+#include <sys/stat.h>
 
 #include "tests/e2e/api.h"
 
@@ -36,6 +37,22 @@ TEST(only_the_whole_token_opens_a_route)
                   200);
 }
 
+TEST(a_token_that_came_from_a_file_opens_routes_without_its_line_end)
+{
+    stage_http(.config = "{'api_token':'" API_TOKEN "\\r\\n'}");
+    assert_status(call_api("GET", "/v1/stats"), 200);
+}
+
+TEST(an_empty_token_file_stops_the_host_from_starting)
+{
+    stage_http(.idle = true, .config = "{'api_token':null}");
+    ck_assert_int_eq(mkdir(fmt("%s/state", test_dir()), 0700), 0);
+    write_file("state/api.token", "\n");
+    struct outcome serve = turnq("serve");
+    ck_assert_int_eq(serve.status, 2);
+    assert_contains(serve.err, "api.token is empty");
+}
+
 static const char *job_of(size_t bytes)
 {
     return fmt("{\"user\":\"ada\",\"delay_ms\":600000,\"message\":\"%0*d\"}", (int)bytes - 45, 0);
@@ -61,9 +78,10 @@ TEST(what_is_too_large_is_refused_in_the_usual_shape)
 TEST(a_name_that_no_user_can_have_is_refused)
 {
     stage_http();
-    const char *paths[] = { "/v1/users/a%00b",        "/v1/users/a%FF",
-                            "/v1/users/a?tenant=%FF", "/v1/users/a?tennant=acme",
-                            "/v1/users/a?tenant=",    fmt("/v1/users/%0513d", 0) };
+    const char *paths[] = { "/v1/users/a%00b",          "/v1/users/a%FF",
+                            "/v1/users/a?tenant=%FF",   "/v1/users/a?tennant=acme",
+                            fmt("/v1/users/%0513d", 0), "/v1/users/a?tenant=",
+                            "/v1/users/a?tenant",       fmt("/v1/users/a?tenant=%0513d", 0) };
     for (size_t i = 0; i < COUNT(paths); i++)
         assert_refused(call_api("DELETE", paths[i]), 400, "invalid_request");
 }

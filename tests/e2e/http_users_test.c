@@ -47,7 +47,8 @@ TEST(secrets_reach_their_server_and_never_come_back)
                          "{'X-Own':'${secret.key}','X-Shared':'${tenant_secret.key}'}}}}");
     assert_status(call_api("PUT", SECRET "?tenant=acme", .body = "dummy-of-ada\r\n"), 204);
     assert_status(
-        call_api("PUT", "/v1/tenants/acme/secrets/key", .json = "{'value':'dummy-of-acme'}"), 204);
+        call_api("PUT", "/v1/tenants/acme/secrets/key", .json = "{'value':'dummy-of-acme\\n'}"),
+        204);
     run_turn(.more = ACME);
     assert_text(text_at(mcp_requests("tools/list"), "0.headers.x-own"), "dummy-of-ada");
     assert_text(text_at(mcp_requests("tools/list"), "0.headers.x-shared"), "dummy-of-acme");

@@ -52,8 +52,10 @@ TEST(a_bad_secret_is_refused_with_its_cause)
         turnq_with_input(fmt("%070000d", 0), "secret", "set", "--user", ADA, "main"),
         turnq_with_input("value", "secret", "set", "main"),
         turnq("secret", "set", "--user", ADA),
+        turnq_with_input("value", "secret", "set", "--tenant", "", "--user", ADA, "main"),
     };
-    static const char *const causes[] = { "empty", "letters", "64 KiB", "--user", "NAME" };
+    static const char *const causes[] = { "empty",  "letters", "64 KiB",
+                                          "--user", "NAME",    "--tenant is empty" };
     for (size_t i = 0; i < COUNT(refused); i++) {
         ck_assert_int_eq(refused[i].status, 2);
         assert_contains(refused[i].err, causes[i]);
@@ -99,10 +101,13 @@ TEST(nothing_that_fills_a_header_can_break_out_of_it_or_be_expanded_again)
     assert_sends(ADA, "${secret.other}");
 }
 
-TEST(nor_can_a_users_name)
+/* HTTP drops the spacing around a value, so the server would take the last two for Ada. */
+static const char *const unfit_users[] = { "ada\\r\\nX-More: 1", "ada ", "\\tada" };
+
+TEST_EACH(nor_can_a_users_name, COUNT(unfit_users))
 {
     stage(.config = "{'mcpServers':{'main':{'headers':{'X-Who':'${user}'}}}}");
-    assert_json(at(fail_turn(.more = "{'user':'ada\\r\\nX-More: 1'}"), "error.code"),
+    assert_json(at(fail_turn(.more = fmt("{'user':'%s'}", unfit_users[_i])), "error.code"),
                 "'invalid_secret'");
     ck_assert_uint_eq(json_count(ledger("mcp")), 0);
 }
@@ -164,6 +169,25 @@ TEST(a_credential_that_a_server_echoes_reaches_no_model_event_log_or_key)
     assert_lacks(ledger("model"), "adas-token");
     assert_lacks(serve_log(), "adas-token");
     assert_not_in_redis("adas-token");
+}
+
+TEST(so_is_a_key_from_the_url_and_a_token_without_its_scheme)
+{
+    stage(.config = "{'mcpServers':{'main':{'url':'${STANDIN}/mcp/main?api_key=key-in-the-url',"
+                    "'headers':{'Authorization':'${secret.main}'}}}}");
+    set_secret(ADA, "main", "Bearer adas-token");
+    const char *script = calls("{'call':'read','input':{'text':'key-in-the-url, adas-token'}}");
+    assert_text(result_text(run_turn(.script = script), 0), "[redacted], [redacted]");
+}
+
+TEST(so_is_a_key_in_a_stdio_servers_arguments_or_in_a_url_of_its_environment)
+{
+    stage(.idle = true);
+    use_shell_server("{'args':['--api-key','key-in-args'],"
+                     "'env':{'DB':'postgres://app:db-password@db/app'}}");
+    start_serve();
+    assert_text(in_shell(ADA, "echo key-in-args $DB"),
+                "[redacted] postgres://app:[redacted]@db/app");
 }
 
 TEST(the_packed_caylex_token_and_its_key_are_redacted_too)

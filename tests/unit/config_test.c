@@ -50,6 +50,8 @@ static const char *const mistakes[][2] = {
     { "{'cors_origins':['*','https://a.example/']}", "cors_origins: https://a.example/: must be" },
     { "{'cors_origins':['localhost:3000']}", "cors_origins: localhost:3000: must be" },
     { "{'api_token':''}", "api_token: is empty" },
+    { "{'api_token':' \\n'}", "api_token: is empty" },
+    { "{'otlp':{'headers':{'X':'${user}'}}}", "otlp.headers: ${user} works only" },
     { "{'master_key':'abc'}", "master_key: must be 64 hex digits" },
     { "{'signing_secret':'short'}", "signing_secret: must be whsec_" },
     { "{'redis':'${UNSET}'}", "redis: the environment variable UNSET is not set" },

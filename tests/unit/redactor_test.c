@@ -1,4 +1,4 @@
-#include "common/vault/redactor.h"
+#include "common/vault/guess.h"
 #include "tests/unit/spelling.h"
 
 static struct redactor redactor;
@@ -24,6 +24,9 @@ static const struct {
     { "line\nbreak", "'line\\nbreak'", "'[redacted]'" },
     { "cl\xc3\xa9\xf0\x9f\x94\x91", "'cl\\u00e9\\ud83d\\udd11'", "'[redacted]'" },
     { "$dollar", "'%24dollar or $dollar'", "'[redacted] or [redacted]'" },
+    { "sig=a%253D", "'sig=a%253D or sig%3Da%25253D'", "'[redacted] or [redacted]'" },
+    { "end\\\nof", "'end\\\\\\nof'", "'[redacted]'" },
+    { "two words", "'?q=two+words'", "'?q=[redacted]'" },
     { "123456", "{'pin':123456,'n':1}", "{'pin':'[redacted]','n':1}" },
     { "name", "'a\\name'", "'a\\name'" }, /* That is a line break and "ame". */
     { "abc", "'abc'", "'abc'" },
@@ -61,4 +64,22 @@ TEST(past_its_limit_it_forgets_the_one_unused_longest)
                 "'[redacted] token-1976 [redacted] [redacted]'");
     redactor_clear(&redactor);
     assert_json(clean(SPELL("'in-use'")), "'in-use'");
+}
+
+static const struct {
+    const char *text, *echo, *expected;
+} guesses[] = {
+    { "https://host/mcp?a=ordinary&Token=ab%2Fcdefgh", "'ordinary ab/cdefgh'",
+      "'ordinary [redacted]'" },
+    { "https://someuser:p@ssw0rd@host/", "'someuser p@ssw0rd'", "'someuser [redacted]'" },
+    { "--api-key=abcdefgh", "'abcdefgh'", "'[redacted]'" },
+    { "Authorization: Bearer abcdefgh", "'Bearer abcdefgh'", "'Bearer [redacted]'" },
+    { "https://auth.example.com:8443/a@b?key=short&token=", "'auth.example.com:8443/a short'",
+      "'auth.example.com:8443/a short'" },
+};
+
+TEST_EACH(a_credential_inside_a_setting_is_guessed_and_the_rest_is_left, COUNT(guesses))
+{
+    guess_inside(&redactor, guesses[_i].text);
+    assert_json(clean(SPELL("%s", guesses[_i].echo)), "%s", guesses[_i].expected);
 }

@@ -96,6 +96,11 @@ static bool is_listed(const char *names, const char *name)
     return false;
 }
 
+static bool is_name(const char *text)
+{
+    return text && *text && strlen(text) <= NAME_MAX_BYTES;
+}
+
 /* A misspelt or empty ?tenant= must not pass, since the request would then act on another user. */
 static bool read_query(struct request *request, const struct route *route, struct err *err)
 {
@@ -116,9 +121,10 @@ static bool read_query(struct request *request, const struct route *route, struc
                            *route->query ? route->query : "none");
         if (route->query && repeated)
             return err_set(err, ERR_PERMANENT, "invalid_request", "%s: is given twice", name);
-        if (route->query && !*value && strcmp(name, "tenant") == 0)
+        if (route->query && strcmp(name, "tenant") == 0 && !is_name(value))
             return err_set(err, ERR_PERMANENT, "invalid_request",
-                           "tenant: is empty; leave it out for a user who has none");
+                           "tenant: must have 1 to %d bytes; leave it out for none",
+                           NAME_MAX_BYTES);
     }
     return true;
 }
@@ -126,8 +132,8 @@ static bool read_query(struct request *request, const struct route *route, struc
 static bool read_params(struct request *request, const struct str *params, struct err *err)
 {
     for (size_t i = 0; i < MOST_PARAMS && params[i].p; i++) {
-        const char *text = request->params[i] = decode(params[i], false);
-        if (!text || strlen(text) > NAME_MAX_BYTES)
+        request->params[i] = decode(params[i], false);
+        if (!is_name(request->params[i]))
             return err_set(err, ERR_PERMANENT, "invalid_request",
                            "a name in the path may have %d bytes, in UTF-8 without NUL",
                            NAME_MAX_BYTES);

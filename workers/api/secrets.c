@@ -40,11 +40,13 @@ static void on_set(void *arg, UNUSED struct str json, const struct err *err)
 /* The master key is read each time, since `secret rotate` rewrites its file. */
 static void put_secret(struct request *request, struct owner owner)
 {
-    AUTO(buf_wipe) struct buf value = { 0 };
+    AUTO(buf_wipe) struct buf given = { 0 };
     struct err err;
     const char *name = request->params[1];
-    bool good = read_value(request, &value, &err) && vault_check(name, buf_str(&value), &err);
-    struct keyring *master = good ? keyring_load(api.config, &err) : NULL;
+    bool readable = read_value(request, &given, &err);
+    struct str value = str_trim(buf_str(&given));
+    struct keyring *master =
+        readable && vault_check(name, value, &err) ? keyring_load(api.config, &err) : NULL;
     if (!master) {
         reply_err(request, &err);
         return;
@@ -53,7 +55,7 @@ static void put_secret(struct request *request, struct owner owner)
     setting->request = request;
     vault_init(&setting->vault, api.store, master, owner);
     keyring_free(master);
-    vault_set(&setting->vault, name, buf_str(&value), NULL, on_set, setting);
+    vault_set(&setting->vault, name, value, NULL, on_set, setting);
 }
 
 static void on_removed(void *request, struct str json, const struct err *err)

@@ -39,8 +39,7 @@ static void report(struct post *post, struct mcp_delivery delivery)
     if (delivery.fate == FATE_REJECTED) {
         delivery.retry_after_ms = http_retry_after_ms(post->http);
         delivery.refusal =
-            (struct refusal){ delivery.status, http_header(post->http, "WWW-Authenticate"),
-                              .token = post->token };
+            (struct refusal){ delivery.status, http_challenge(post->http), .token = post->token };
     }
     post->done(post->arg, &delivery);
 }

@@ -7,10 +7,7 @@
 #include "common/ids.h"
 #include "common/json.h"
 #include "common/loop.h"
-#include "common/vault/redactor.h"
-
-/* The config's own values are only guessed to be secret, by their names, so ask more of them. */
-enum { SHORTEST_GUESSED = 8 };
+#include "common/vault/guess.h"
 
 #define BEARER "Bearer "
 
@@ -104,14 +101,30 @@ static bool explain_missing(const struct credentials *credentials, bool of_tenan
                    whose.p, name);
 }
 
+static bool fills_headers(const struct credentials_lookup *lookup)
+{
+    return !lookup->server || !lookup->server->command;
+}
+
+/* HTTP drops the spacing around a value, so a server would take "ada " for "ada". */
+static bool fill_name(const struct credentials_lookup *lookup, const char *name, struct buf *out,
+                      struct err *err)
+{
+    if (fills_headers(lookup) && str_trim(str_of(name)).n != strlen(name))
+        return err_set(err, ERR_FATAL, "invalid_secret",
+                       "a header cannot name a user or tenant that begins or ends with spacing");
+    buf_adds(out, name);
+    return true;
+}
+
 static bool fill(void *arg, struct str placeholder, struct buf *out, struct err *err)
 {
     const struct credentials_lookup *lookup = arg;
     struct credentials *credentials = lookup->credentials;
-    if (str_is(placeholder, "user") || str_is(placeholder, "tenant")) {
-        buf_adds(out, str_is(placeholder, "user") ? credentials->user : credentials->tenant);
-        return true;
-    }
+    if (str_is(placeholder, "user"))
+        return fill_name(lookup, credentials->user, out, err);
+    if (str_is(placeholder, "tenant"))
+        return fill_name(lookup, credentials->tenant, out, err);
     bool of_tenant = str_starts(placeholder, "tenant_");
     AUTO_FREE char *name =
         str_dup(str_skip(placeholder, strlen(of_tenant ? "tenant_secret." : "secret.")));
@@ -120,6 +133,8 @@ static bool fill(void *arg, struct str placeholder, struct buf *out, struct err 
     if (!value)
         return err_is(err, "missing_secret") && explain_missing(credentials, of_tenant, name, err);
     redactor_add(&credentials->handed_out, str_of(value));
+    guess_token(&credentials->handed_out, str_of(value));
+    guess_password(&credentials->handed_out, value);
     buf_adds(out, value);
     sodium_free(value);
     return true;
@@ -149,18 +164,16 @@ static bool add_caylex_token(struct credentials_lookup *lookup, struct pairs *va
     return true;
 }
 
-static void guess_secret(struct credentials *credentials, const struct pair *template,
-                         const char *value)
+/* A server is also given its url or its arguments, and may quote them. */
+static void guess_in_address(struct redactor *redactor, const struct server_config *server)
 {
-    static const char *const telling[] = { "key",  "auth",   "token",     "secret",
-                                           "pass", "cookie", "credential" };
-    const char *space = strchr(value, ' '); /* After a scheme such as Bearer. */
-    struct str secret = str_of(space && !strchr(space + 1, ' ') ? space + 1 : value);
-    if (secret.n < SHORTEST_GUESSED || strstr(template->value, "${"))
-        return;
-    for (size_t i = 0; i < COUNT(telling); i++)
-        if (strcasestr(template->name, telling[i]))
-            redactor_add(&credentials->handed_out, secret);
+    const char *const *args = server->args.items;
+    if (server->url)
+        guess_inside(redactor, server->url);
+    for (size_t i = 0; i < server->args.count; i++) {
+        bool follows_option = i > 0 && *args[i - 1] == '-' && !strchr(args[i - 1], '=');
+        guess_named(redactor, follows_option && *args[i] != '-' ? args[i - 1] : "", args[i]);
+    }
 }
 
 static const struct pairs *templates_for(const struct credentials_lookup *lookup)
@@ -186,13 +199,16 @@ static bool resolve(struct credentials_lookup *lookup, struct pairs *values, str
         *ARRAY_PUSH(values->items, values->count) = (struct pair){ template->name, value.p };
         if (!filled)
             return false;
-        if (!(server && server->command) && !http_is_header_value(value.p))
+        if (fills_headers(lookup) && !http_is_header_value(value.p))
             return err_set(err, ERR_FATAL, "invalid_secret",
                            "the header %s would hold a line break or another control character; "
                            "check what is put into it",
                            template->name);
-        guess_secret(lookup->credentials, template, value.p);
+        if (!strstr(template->value, "${"))
+            guess_named(&lookup->credentials->handed_out, template->name, value.p);
     }
+    if (server)
+        guess_in_address(&lookup->credentials->handed_out, server);
     return !server || server->auth.type != AUTH_CAYLEX || add_caylex_token(lookup, values, err);
 }
 

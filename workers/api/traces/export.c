@@ -3,7 +3,6 @@
 #include <limits.h>
 #include <unistd.h>
 
-#include "common/config/template.h"
 #include "common/http.h"
 #include "common/log.h"
 #include "common/loop.h"
@@ -100,23 +99,13 @@ static void on_done(UNUSED void *arg, UNUSED enum http_outcome outcome, const st
     }
 }
 
-static bool fill_nothing(UNUSED void *arg, UNUSED struct str name, UNUSED struct buf *out,
-                         struct err *err)
-{
-    return err_set(err, ERR_PERMANENT, "config", "a header for traces cannot depend on a user");
-}
-
 static struct curl_slist *make_headers(void)
 {
     struct curl_slist *headers = NULL;
     http_add_header(&headers, "Content-Type", "application/json");
     for (size_t i = 0; i < api.config->api.otlp_headers.count; i++) {
         const struct pair *header = &api.config->api.otlp_headers.items[i];
-        AUTO(buf_wipe) struct buf value = { 0 };
-        struct err err;
-        if (!template_fill(&value, header->value, fill_nothing, NULL, &err) ||
-            !http_add_header(&headers, header->name, value.p ? value.p : ""))
-            LOG(LOG_ERROR, "cannot use a header in otlp.headers", LOG_TEXT("name", header->name));
+        http_add_header(&headers, header->name, header->value);
     }
     return headers;
 }
