@@ -1,4 +1,6 @@
 /* Erasing a user. Ada's ids, chats, words and secrets all start with "adas-". */
+#include <sys/mount.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "tests/e2e/api.h"
@@ -95,22 +97,28 @@ TEST(a_worker_that_has_not_heard_of_the_erasure_is_fenced)
     assert_no_trace_of_ada();
 }
 
-TEST_EACH(their_servers_stop_and_their_files_go_on_a_host_that_is_up_or_comes_back, 3)
+TEST_EACH(their_servers_stop_and_their_files_go_on_a_host_that_is_up_or_comes_back, 4)
 {
-    enum { UP, SHARED, DOWN };
+    enum { UP, SHARED, DOWN, DOWN_WITHOUT_BIRTH_TIMES };
+    if (_i == DOWN_WITHOUT_BIRTH_TIMES && skips_without(take_own_mounts(), "mounts of its own"))
+        return;
     stage(.idle = true, .config = _i == SHARED ? "{'isolation':'shared','max_workers':1}" : NULL);
     use_shell_server("{}");
+    if (_i == DOWN_WITHOUT_BIRTH_TIMES) {
+        const char *state = fmt("%s/state", test_dir());
+        ck_assert(mkdir(state, 0700) == 0 && mount("none", state, "ramfs", 0, NULL) == 0);
+    }
     start_serve();
     pid_t server = (pid_t)strtol(in_shell(ADA, "mkdir -m 500 $HOME/locked; echo $$").p, NULL, 10);
     in_shell(BOB, "echo bobs >$HOME/diary");
     ck_assert(is_alive(server) && exists(home_of(ADA)));
-    if (_i == DOWN)
+    if (_i >= DOWN)
         stop(dispatcher(), SIGTERM);
 
     const char *elsewhere = write_file(
         "other-host.json", requote(fmt("{'redis':'%s','state_dir':'other'}", redis_url())));
     ck_assert_int_eq(turnq("forget", "-c", elsewhere, "--user", ADA).status, 0);
-    if (_i == DOWN)
+    if (_i >= DOWN)
         start_serve();
     await(!is_alive(server) && !exists(home_of(ADA)));
     assert_text(in_shell(BOB, "cat $HOME/diary"), "bobs");

@@ -1,9 +1,7 @@
 /* What a worker and a stdio server can reach, and what lies in a worker's memory. */
 #include <fcntl.h>
 #include <linux/capability.h>
-#include <sched.h>
 #include <sodium.h>
-#include <stdio.h>
 #include <sys/mount.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
@@ -15,13 +13,6 @@
 #include "tests/e2e/secrets.h"
 
 #define DENIED "Permission denied"
-
-static bool skips_without(bool present, const char *what)
-{
-    if (!present)
-        fprintf(stderr, "SKIPPED: %s needs %s\n", tcase_name(), what);
-    return !present;
-}
 
 /* Makes this test and all that it starts like any unprivileged user's processes. */
 static void drop_capabilities(void)
@@ -109,9 +100,8 @@ TEST_EACH(a_workers_rules_hide_the_keys_the_config_and_other_homes, 2)
 
 TEST(workers_are_replaced_when_the_resolvers_file_is)
 {
-    if (skips_without(unshare(CLONE_NEWNS) == 0, "mounts of its own"))
+    if (skips_without(take_own_mounts(), "mounts of its own"))
         return;
-    ck_assert_int_eq(mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL), 0);
     stage(.config = SHORT_LEASE);
     run_turn();
     pid_t worker = worker_of(dispatcher(), 0);

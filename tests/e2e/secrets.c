@@ -1,5 +1,9 @@
 #include "tests/e2e/secrets.h"
 
+#include <sched.h>
+#include <stdio.h>
+#include <sys/mount.h>
+
 #include "common/home.h"
 
 void set_secret(const char *user, const char *name, const char *value)
@@ -55,4 +59,16 @@ const char *home_of(const char *user)
 {
     AUTO_FREE char *path = home_path(fmt("%s/state", test_dir()), (struct owner){ "", user });
     return fmt("%s", path);
+}
+
+bool skips_without(bool present, const char *what)
+{
+    if (!present)
+        fprintf(stderr, "SKIPPED: %s needs %s\n", tcase_name(), what);
+    return !present;
+}
+
+bool take_own_mounts(void)
+{
+    return unshare(CLONE_NEWNS) == 0 && mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) == 0;
 }

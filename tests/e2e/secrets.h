@@ -24,3 +24,8 @@ void use_shell_server(const char *settings);
 struct str in_shell(const char *user, const char *command);
 
 const char *home_of(const char *user); /* Of all that user's servers. */
+
+/* For what not every machine has. A test that returns on this counts as passed, so it says so. */
+bool skips_without(bool present, const char *what);
+
+bool take_own_mounts(void); /* If it may. What the test then mounts, nothing else sees. */

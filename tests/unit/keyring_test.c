@@ -101,6 +101,7 @@ TEST(a_key_file_may_be_untidy_but_not_wrong)
                                   spell("%s\n%s\n%s", one, two, one) };
     for (size_t i = 0; i < COUNT(wrong); i++) {
         ck_assert_ptr_null(from_file(wrong[i]));
-        assert_contains(str_of(err.message), *wrong[i] ? "master.key must hold" : "master.key is empty");
+        assert_contains(str_of(err.message),
+                        *wrong[i] ? "master.key must hold" : "master.key is empty");
     }
 }

@@ -53,15 +53,21 @@ void erasure_spare(const char *folder)
     }
 }
 
+/* Where the file system keeps no birth time, the last change is the nearest that is not earlier. */
+static int64_t made_at(const char *path)
+{
+    struct statx status = { 0 };
+    statx(AT_FDCWD, path, AT_SYMLINK_NOFOLLOW, STATX_BTIME | STATX_MTIME, &status);
+    struct statx_timestamp at = status.stx_mask & STATX_BTIME ? status.stx_btime : status.stx_mtime;
+    return at.tv_sec * 1000 + at.tv_nsec / 1000000;
+}
+
 static void on_erased(UNUSED void *arg, struct str json, UNUSED const struct err *err)
 {
     JSON_EACH(item, json) {
         AUTO_FREE char *folder = json_strdup(item.key);
         AUTO_FREE char *path = xprintf("%s/homes/%s", host.config->state_dir, folder);
-        struct statx status = { 0 }; /* One made since then is the returning user's. */
-        statx(AT_FDCWD, path, AT_SYMLINK_NOFOLLOW, STATX_BTIME, &status);
-        if (status.stx_btime.tv_sec * 1000 + status.stx_btime.tv_nsec / 1000000 <=
-            json_int(item.value, 0))
+        if (made_at(path) <= json_int(item.value, 0)) /* A later one is the returning user's. */
             home_remove(host.config->state_dir, folder);
     }
 }
