@@ -119,7 +119,7 @@ static const struct {
     { { .status = 413 }, CALL_FAILED, "invalid_arguments", "(HTTP 413)" },
     { { .status = 401 }, CALL_FAILED, "unauthorized", "401" },
     { { .status = 302, .header = "Location", .value = "/login" },
-      CALL_FAILED,
+      CALL_UNKNOWN,
       "protocol_error",
       "redirects" },
     { { .result = "{'resultType':'input_required','inputRequests':{'a':{'method':'roots/list'}}}" },
