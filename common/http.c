@@ -9,6 +9,7 @@
 #include "common/lease.h"
 #include "common/loop.h"
 #include "common/tls.h"
+#include "common/tls_shelf.h"
 #include "common/version.h"
 
 struct http_call {
@@ -44,7 +45,8 @@ bool http_setup(const char *ca_file, int64_t connect_ms, struct err *err)
     connect_timeout_ms = connect_ms;
     if (curl_global_init(CURL_GLOBAL_DEFAULT) != CURLE_OK)
         return err_set(err, ERR_FATAL, "internal", "libcurl did not start");
-    tls_warm(); /* First, so that what each handshake writes to lies close together. */
+    tls_warm();
+    tls_shelf_close(); /* The roots are many, and only read. */
     return tls_load_roots(ca_file, err);
 }
 

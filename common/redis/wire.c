@@ -47,7 +47,7 @@ static void feed_reader(struct wire *wire)
     redisReaderFeed(wire->reader, (char *)evbuffer_pullup(input, -1), length);
     evbuffer_drain(input, length);
     /* libevent reads 4 KiB to a turn of the loop, which is slow going for a long history. */
-    char more[64 * 1024];
+    static char more[64 * 1024]; /* On the stack, its probes would touch every page. */
     ssize_t got = length < 4096 || wire->tls
                       ? 0
                       : recv(bufferevent_getfd(wire->stream), more, sizeof more, MSG_DONTWAIT);

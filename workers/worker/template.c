@@ -16,6 +16,7 @@
 #include "common/log.h"
 #include "common/loop.h"
 #include "common/process.h"
+#include "common/tls_shelf.h"
 #include "workers/worker/worker.h"
 
 struct forker {
@@ -135,6 +136,7 @@ int template_main(void)
     struct err err;
     prctl(PR_SET_NAME, "turnq-template");
     confine_privileges();
+    tls_shelf_open();
     if (!prepare(&forker, &err)) {
         LOG(LOG_ERROR, "the template cannot start", LOG_TEXT("cause", err.message));
         return EXIT_FAILURE;

@@ -1,5 +1,6 @@
 #include "workers/worker/worker.h"
 
+#include <sched.h>
 #include <sys/prctl.h>
 #include <unistd.h>
 
@@ -100,6 +101,8 @@ void worker_main(const struct config *settings, const struct store_place *place,
     static const struct channel_handler handler = { on_message, on_orphaned };
     config = settings;
     prctl(PR_SET_NAME, "turnq-worker");
+    /* It runs at once on a free core, but does not break in on a busy one for each delta. */
+    sched_setscheduler(0, SCHED_BATCH, &(struct sched_param){ 0 });
     log_setup("worker", (enum log_level)config->log_level);
     unconfined = needs_home;
     struct store *store = store_open(place, 0);
