@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "common/config/section.h"
+#include "common/config/syntax.h"
 #include "common/log.h"
 
 enum { SECOND = 1000, MINUTE = 60 * SECOND, HOUR = 60 * MINUTE, DAY = 24 * HOUR };
@@ -98,44 +99,11 @@ static void read_service(struct section *top, struct config *config)
     section_close(top);
 }
 
-static json_object *parse_tree(struct str text, struct err *err)
-{
-    if (str_starts(text, "\xff\xfe") || str_starts(text, "\xfe\xff")) {
-        err_set(err, ERR_FATAL, "config", "the file is UTF-16; save it as UTF-8");
-        return NULL;
-    }
-    /* Inside an array, a file of nothing but comments parses too, and trailing text does not. */
-    AUTO_BUF wrapped = { 0 };
-    buf_addc(&wrapped, '[');
-    buf_add(&wrapped, str_without_bom(text));
-    buf_adds(&wrapped, "\n]");
-    json_tokener *tokener = must(json_tokener_new_ex(64));
-    json_tokener_set_flags(tokener, JSON_TOKENER_VALIDATE_UTF8);
-    json_object *array = json_tokener_parse_ex(tokener, wrapped.p, (int)wrapped.n + 1);
-    size_t end = json_tokener_get_parse_end(tokener), line = 1;
-    for (size_t i = 0; i < end && i + 3 < wrapped.n; i++)
-        line += wrapped.p[i] == '\n';
-    json_object *tree = NULL;
-    if (!array)
-        err_set(err, ERR_FATAL, "config", "line %zu: not valid JSON in UTF-8: %s", line,
-                json_tokener_error_desc(json_tokener_get_error(tokener)));
-    else if (json_object_array_length(array) == 0)
-        tree = must(json_object_new_object());
-    else if (json_object_array_length(array) == 1 && end >= wrapped.n &&
-             json_object_is_type(json_object_array_get_idx(array, 0), json_type_object))
-        tree = json_object_get(json_object_array_get_idx(array, 0));
-    else
-        err_set(err, ERR_FATAL, "config", "must be one JSON object");
-    json_object_put(array);
-    json_tokener_free(tokener);
-    return tree;
-}
-
 static struct config *read_config(struct str text, const char *path, enum config_scope scope,
                                   bool from_outside, struct err *err)
 {
     struct config *config = xcalloc(1, sizeof *config);
-    config->tree = parse_tree(text, err);
+    config->tree = syntax_parse(text, err);
     struct reading reading = { config, from_outside, !config->tree, err };
     struct section top = { .reading = &reading, .object = config->tree };
     config->path = section_own(&top, xstrdup(path));

@@ -37,6 +37,9 @@ TEST_EACH(the_defaults_are_safe, COUNT(empty))
 
 static const char *const mistakes[][2] = {
     { "{\n'a':1,\n?}", "line 3: not valid JSON" },
+    { "{'concurrency':1,\n'concurrency' /* again */ :2}", "line 2: 'concurrency' is given twice" },
+    { "{'agents':{'a':{},'b':{'system':'}'},'a':{}}}", "line 1: 'a' is given twice" },
+    { "{\n'timeouts':{} /* }", "line 2: a comment is never closed" },
     { "[]", "must be one JSON object" },
     { "\xff\xfe{", "UTF-16" },
     { "{'concurency':1}", "concurency: there is no such setting; did you mean concurrency?" },
@@ -76,6 +79,14 @@ static const char *const mistakes[][2] = {
     { "{'agents':{'a':{'require_approval':[{'name':'x'}]}}}", "require_approval[0].name: there" },
     { "{'agents':{'a':{'require_approval':[{'annotation':'x'}]}}}", "must be 'destructiveHint'" },
 };
+
+TEST(a_comment_hides_only_itself_and_a_string_holds_none)
+{
+    load("{/** 'concurrency':1 **/ 'concurrency':7, /* } */ // 'agents':{\n"
+         "'agents':{'a':{'system':'\\' /* x */ //'},'b':{'system':'system'}}}");
+    ck_assert_int_eq(config->concurrency, 7);
+    ck_assert_str_eq(config_agent(config, "a")->system, "\" /* x */ //");
+}
 
 TEST(an_agent_without_approval_rules_has_those_of_default)
 {
