@@ -107,15 +107,15 @@ static void on_failed(void *arg, enum err_class cls, const char *cause)
     link->hops = 0;
     if (link->failures++ == 0 || str_starts(str_of(cause), "LOADING"))
         link->failing_since = now_ms();
-    if (!link->reported && link->options.lost)
-        link->options.lost(link->options.arg, cause);
-    link->reported = true;
     int64_t patience = link->ever_answered ? LATER_PATIENCE_MS : link->options.patience_ms;
     if (link->options.patience_ms &&
         (cls == ERR_FATAL || now_ms() - link->failing_since >= patience)) {
         give_up(link, cls, cause);
         return;
     }
+    if (!link->reported && link->options.lost)
+        link->options.lost(link->options.arg, cause);
+    link->reported = true;
     /* Spread out, so that a thousand workers do not come back in the same instant. */
     uint32_t longest = link->failures > 6 ? 1000 : 10U << link->failures;
     timer_set(&link->act, longest / 2 + randombytes_uniform(longest / 2));

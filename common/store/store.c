@@ -33,13 +33,28 @@ static void log_outage(UNUSED void *arg, const char *cause)
     LOG(LOG_WARN, "lost Redis; trying again", LOG_TEXT("cause", cause));
 }
 
-struct store *store_open(const struct store_place *place, int64_t patience_ms)
+static void log_wait(UNUSED void *arg, const char *cause)
 {
-    struct redis_options options = { store_library, patience_ms, patience_ms ? NULL : log_outage,
-                                     NULL };
+    LOG(LOG_WARN, "waiting for Redis", LOG_TEXT("cause", cause));
+}
+
+static struct store *open_with(const struct store_place *place, int64_t patience_ms,
+                               void (*lost)(void *arg, const char *cause))
+{
+    struct redis_options options = { store_library, patience_ms, lost, NULL };
     struct store *store = xcalloc(1, sizeof *store);
     *store = (struct store){ place, redis_open(place->address, &options) };
     return store;
+}
+
+struct store *store_open(const struct store_place *place, int64_t patience_ms)
+{
+    return open_with(place, patience_ms, patience_ms ? NULL : log_outage);
+}
+
+struct store *store_open_aloud(const struct store_place *place, int64_t patience_ms)
+{
+    return open_with(place, patience_ms, log_wait);
 }
 
 void store_close(struct store *store)

@@ -14,6 +14,8 @@ void store_place_free(struct store_place *place);
 
 /* `place` must outlive the store. link.h explains the patience; with none, outages are logged. */
 struct store *store_open(const struct store_place *place, int64_t patience_ms);
+/* Likewise, but it logs what it is being patient with. */
+struct store *store_open_aloud(const struct store_place *place, int64_t patience_ms);
 void store_close(struct store *store); /* Accepts NULL. */
 
 /* `json` is NO_STR with `err`, and also for a turn that does not exist. `done` may be NULL. */

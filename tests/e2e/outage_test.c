@@ -59,6 +59,17 @@ TEST(after_a_stall_longer_than_the_lease_no_host_is_declared_dead)
     assert_unharmed();
 }
 
+TEST(a_dispatcher_that_starts_before_redis_says_so_and_waits)
+{
+    stage(.idle = true, .tcp = true);
+    stop(redis_process(), SIGKILL);
+    struct cli serve = turnq_start("serve");
+    await(str_contains(read_file(serve.err), "waiting for Redis\",\"cause\":\"Connection refused"));
+    start_redis();
+    await(str_contains(read_file(serve.err), "\"ready\""));
+    ck_assert_int_eq(stop(serve.pid, SIGTERM), 0);
+}
+
 TEST(lost_functions_are_loaded_again)
 {
     stage();

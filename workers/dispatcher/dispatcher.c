@@ -143,7 +143,9 @@ static void on_joined(void)
 /* Unlike the rest, this gives up: a wrong address or password should stop the start. */
 static bool prepare_redis(const char *previous_host, int64_t *uptime_ms, struct err *err)
 {
-    struct store *store = store_open(host.place, START_PATIENCE_MS);
+    /* A private Redis is never up at the first try, so that is no news. */
+    struct store *store = host.config->redis ? store_open_aloud(host.place, START_PATIENCE_MS)
+                                             : store_open(host.place, START_PATIENCE_MS);
     AUTO(awaited_free) struct awaited reply = { 0 };
     store_inspect(store, store_awaited, &reply);
     bool good = store_await(&reply) && store_is_fit(buf_str(&reply.json), &reply.err);
