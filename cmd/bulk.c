@@ -70,7 +70,8 @@ static void report_one(const struct bulk *bulk, const char *id, struct str reply
     if (cli_flag(bulk->cli, "json"))
         say_json(reply);
     else if (json_present(json_get(reply, "state")))
-        say(stdout, "%s %s\n", shown(json_get(reply, "id"), NAME_MAX_BYTES),
+        say(stdout, "%s %s%s\n", shown(json_get(reply, "id"), NAME_MAX_BYTES),
+            bulk->action->took_effect(reply) ? "" : "is already ",
             shown(json_get(reply, "state"), 20));
     else
         say(stdout, "%s %s\n", id,
@@ -162,5 +163,7 @@ int bulk_run(struct cli *cli, const struct action *action)
     }
     if (by_filter || !acts)
         report_all(&bulk);
+    if (!bulk.count)
+        filter_mention_tenant(cli);
     return bulk.refused ? EXIT_FAILED : EXIT_DONE;
 }

@@ -8,7 +8,7 @@
 #include "workers/tools/policy.h"
 
 #define NOBODY "turnq-doctor@example.com" /* Who asks when no --user is given. */
-#define NAME_A_USER "it takes a user's own credentials: give --user"
+#define NAME_A_USER "it takes a user's or a tenant's own credentials: give --user or --tenant"
 
 enum { MODEL_PATIENCE_MS = 30000 };
 

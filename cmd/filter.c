@@ -31,8 +31,15 @@ bool filter_is_given(const struct cli *cli)
     return false;
 }
 
+static bool is_state(const char *text)
+{
+    return !strchr(text, '|') && strstr("|" STATE_NAMES "|", phrase("|%s|", text));
+}
+
 bool filter_check(const struct cli *cli)
 {
+    if (cli_flag(cli, "state") && !is_state(cli_value(cli, "state")))
+        return !cli_usage(cli, "--state must be one of " STATE_NAMES);
     /* An unset shell variable must not widen a filter. */
     for (size_t i = 0; i < COUNT(names); i++)
         if (str_is(str_of(cli_value(cli, names[i])), ""))
@@ -43,6 +50,12 @@ bool filter_check(const struct cli *cli)
     if (cli_flag(cli, "chat") && !cli_flag(cli, "user"))
         return !cli_usage(cli, "--chat needs --user, since chats are scoped to one");
     return true;
+}
+
+void filter_mention_tenant(const struct cli *cli)
+{
+    if (cli_flag(cli, "user") && !cli_flag(cli, "tenant"))
+        say_in(stderr, FAINT, "If that user has a tenant, add --tenant.\n");
 }
 
 bool filter_read_page(struct cli *cli, const char *state, int64_t limit, char **cursor)

@@ -3,9 +3,11 @@
 
 #include "cmd/cli.h"
 
+#define STATE_NAMES "queued|running|needs_action|completed|failed|cancelled"
+
 /* clang-format off */
 #define OPTIONS_FILTER \
-    { "state", "queued|running|needs_action|completed|failed|cancelled", "turns in this state" }, \
+    { "state", STATE_NAMES, "turns in this state" }, \
     { "tenant", "TENANT", "turns of this tenant" }, \
     { "user", "USER", "turns of this user, who has no tenant unless --tenant is given" }, \
     { "chat", "CHAT", "turns of this chat of the user" }, \
@@ -19,6 +21,9 @@ enum { PAGE_TURNS = 200 };
 
 bool filter_is_given(const struct cli *cli);
 bool filter_check(const struct cli *cli); /* Complains if it is not sound. */
+
+/* For when --user may have missed: alone it means only the user who has no tenant. */
+void filter_mention_tenant(const struct cli *cli);
 
 /* Reads a page of the chosen turns that are in `state`, or in any for NULL, into cli_reply(). It
  * starts at `cursor` and leaves there the next page's, or NULL, for the caller to free. */

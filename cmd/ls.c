@@ -71,6 +71,8 @@ static int run(struct cli *cli)
                found < limit ? "Older turns may match too" : "There are more", cursor);
     else if (!found)
         say(stderr, "No turn matches.\n");
+    if (!found)
+        filter_mention_tenant(cli);
     return EXIT_DONE;
 }
 

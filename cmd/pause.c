@@ -79,6 +79,7 @@ static int set_standing(struct cli *cli, bool paused)
     } else if (paused) {
         say(stdout, "%s %s. Running turns go on, and no others start.\n",
             changed ? "Paused" : "Already paused:", name_holder(buf_str(&whom)));
+        filter_mention_tenant(cli);
     } else {
         say(stdout, "%s %s.\n", changed ? "Resumed" : "There was no pause on",
             name_holder(buf_str(&whom)));

@@ -89,7 +89,7 @@ static int64_t event_age_ms(struct str event) /* An entry's id starts with its t
 }
 
 /* A call enters the timeline when it ends, so what is under way is read from the events. */
-static void print_activity(struct str row, struct str events)
+static void print_activity(struct str row, struct str events, struct str stats)
 {
     AUTO_FREE struct str *calls = NULL;
     struct str last = NO_STR;
@@ -112,7 +112,10 @@ static void print_activity(struct str row, struct str events)
                                shown(json_get(json_get(calls[i], "data"), "name"), 128),
                                duration(event_age_ms(calls[i]))));
     }
-    if (!open && last.p)
+    const char *stall = explain_stall(row, stats, open > 0);
+    if (stall)
+        print_field("now", WARY, stall);
+    else if (!open && last.p)
         print_field(
             "now", BUSY,
             phrase("waiting for the model or a list of tools; the last event (%s) was %s ago",
@@ -127,16 +130,19 @@ static bool print_present(struct cli *cli, const char *id)
     if (!cli_await(cli))
         return false;
     buf_set(&row, cli_reply(cli));
-    if (json_is(json_get(buf_str(&row), "state"), "queued")) {
-        store_stats(cli_store(cli), 0, AWAIT(cli));
-        if (!cli_await(cli))
-            return false;
+    struct str state = json_get(buf_str(&row), "state");
+    bool is_running = json_is(state, "running");
+    if (!is_running && !json_is(state, "queued"))
+        return true;
+    if (is_running && !read_events(cli, id, &events))
+        return false;
+    store_stats(cli_store(cli), 0, AWAIT(cli));
+    if (!cli_await(cli))
+        return false;
+    if (is_running)
+        print_activity(buf_str(&row), buf_str(&events), cli_reply(cli));
+    else
         print_field("now", WARY, explain_wait(buf_str(&row), cli_reply(cli)));
-    } else if (json_is(json_get(buf_str(&row), "state"), "running")) {
-        if (!read_events(cli, id, &events))
-            return false;
-        print_activity(buf_str(&row), buf_str(&events));
-    }
     return true;
 }
 

@@ -122,7 +122,7 @@ static void print_hosts(struct str status)
                              : BAD,
                   ready      ? "ready"
                   : draining ? "draining"
-                             : "wrong key");
+                             : "not ready");
         table_add(
             &table, PLAIN,
             phrase("%s/%s", amount(number(host, "running")), amount(number(host, "concurrency"))));

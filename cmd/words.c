@@ -87,6 +87,26 @@ static bool has_room(struct str host)
     return json_int(json_get(host, "running"), 0) < json_int(json_get(host, "concurrency"), 0);
 }
 
+static const char *explain_gate(struct str row, struct str stats) /* Or NULL. */
+{
+    JSON_EACH(hold, json_get(stats, "holds")) {
+        if (gate_applies(hold.value, row))
+            return explain_queue_hold(hold.value);
+    }
+    return NULL;
+}
+
+const char *explain_stall(struct str row, struct str stats, bool is_calling)
+{
+    JSON_EACH(host, json_get(stats, "hosts")) {
+        if (str_eq(json_get(host.value, "id"), json_get(row, "host")))
+            return is_calling ? NULL : explain_gate(row, stats);
+    }
+    return json_count(json_get(stats, "hosts"))
+               ? "its host is gone; another is about to take it over"
+               : "its host is gone, and it goes on once another runs; start one: turnq serve";
+}
+
 const char *explain_wait(struct str row, struct str stats)
 {
     size_t ready = 0, roomy = 0;
@@ -100,11 +120,10 @@ const char *explain_wait(struct str row, struct str stats)
     if (json_count(json_get(stats, "hosts")) == 0)
         return "no host is running; start one: turnq serve";
     if (ready == 0)
-        return "every host is draining or has the wrong master key";
-    JSON_EACH(hold, json_get(stats, "holds")) {
-        if (gate_applies(hold.value, row))
-            return explain_queue_hold(hold.value);
-    }
+        return "every host is draining or not ready; a host's log says why";
+    const char *gate = explain_gate(row, stats);
+    if (gate)
+        return gate;
     if (roomy == 0)
         return "every host is full; raise concurrency or add a host";
     return "it waits for a free worker, for its share of a rate limit, or for a host that knows "

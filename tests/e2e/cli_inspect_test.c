@@ -42,8 +42,19 @@ TEST(status_says_when_the_api_holds_the_queue)
     stage();
     enqueue(.script = "[{'status':429,'headers':{'retry-after':'30'}}]");
     await(str_contains(turnq("status").out, "for Claude's API (rate_limited)"));
+    assert_waits_because("t-1", "for Claude's API (rate_limited)");
     assert_waits_because(enqueue(), "rate_limited");
     turnq("cancel", "t-1", "t-2");
+}
+
+TEST(show_says_when_a_running_turns_host_is_gone)
+{
+    stage(.config = "{'timeouts':{'lease_ms':1000}}");
+    enqueue(.script = HELD);
+    await_gate("held", 1);
+    assert_lacks(turnq("show", "t-1").out, "is gone");
+    stop(dispatcher(), SIGKILL);
+    assert_waits_because("t-1", "its host is gone, and it goes on once another runs");
 }
 
 TEST(status_watch_follows_the_counts_and_rates)

@@ -75,6 +75,8 @@ TEST(a_bad_filter_is_bad_usage_and_changes_nothing)
     enqueue();
     ck_assert_int_eq(turnq("ls", "--older-than", "5").status, 2);
     ck_assert_int_eq(turnq("ls", "--limit", "0").status, 2);
+    ck_assert_int_eq(turnq("ls", "--state", "queue").status, 2);
+    assert_contains(turnq("cancel", "--yes", "--state", "stuck").err, "one of queued|running");
     ck_assert_int_eq(turnq("ls", "--chat", "c").status, 2);
     ck_assert_int_eq(turnq("cancel", "--yes").status, 2);
     ck_assert_int_eq(turnq("cancel", "--yes", "--user", "").status, 2);
@@ -83,6 +85,23 @@ TEST(a_bad_filter_is_bad_usage_and_changes_nothing)
     ck_assert_int_eq(turnq("pause", "--tenant", "").status, 2);
     assert_json(at(fcall("stats", 0, 0), "holds"), "[]");
     await_state("t-1", "queued");
+}
+
+TEST(a_user_named_without_their_tenant_gets_a_hint)
+{
+    stage_without_host();
+    enqueue(.more = "{'tenant':'acme'}");
+    assert_contains(turnq("ls", "--user", ADA).err, "add --tenant");
+    assert_contains(turnq("cancel", "--user", ADA, "--yes").err, "add --tenant");
+    assert_contains(turnq("pause", "--user", ADA).err, "add --tenant");
+    assert_lacks(turnq("ls", "--user", BOB, "--tenant", "acme").err, "add --tenant");
+}
+
+TEST(cancel_leaves_an_ended_turn_as_it_is_and_says_so)
+{
+    stage();
+    run_turn();
+    assert_text(turnq("cancel", "t-1").out, "t-1 is already completed\n");
 }
 
 TEST(cancel_by_filter_counts_first_and_needs_a_yes)
