@@ -195,3 +195,12 @@ TEST(a_history_that_stops_inside_the_apis_own_code_keeps_no_trace_of_that_code)
     assert_json(at(model_request(0), "messages.1.content"),
                 "[{'type':'tool_use','id':'a','name':'read','input':{}}]");
 }
+
+TEST(turns_that_replace_each_other_are_no_place_to_cut)
+{
+    stage();
+    enqueue(.chat = "c", .id = "a", .more = "{'replaces':'b','delay_ms':600000}");
+    enqueue(.chat = "c", .id = "b", .more = "{'replaces':'a','delay_ms':600000}");
+    assert_contains(at(fail_turn(.chat = "c", .more = "{'replaces':'a'}"), "error"), "replaces");
+    chat_goes_on();
+}

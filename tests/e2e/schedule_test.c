@@ -213,3 +213,103 @@ TEST(connections_that_others_hold_are_left_out_of_the_share)
     await_gate("held", 24);
     assert_redis_refused_nobody();
 }
+
+/* The commands that Redis has run so far, those of functions included. */
+static int64_t commands_run(void)
+{
+    static const char label[] = "total_commands_processed:";
+    return strtoll(strstr(redis("INFO stats")->str, label) + strlen(label), NULL, 10);
+}
+
+enum { LONG_LINE = 2000 };
+
+static void stage_long_line(void)
+{
+    stage_queue(NULL);
+    for (int i = 0; i < LONG_LINE; i++)
+        enqueue(.id = fmt("%d", i), .chat = "c");
+}
+
+TEST(an_interrupt_cancels_a_long_line_in_batches_and_none_of_it_starts)
+{
+    stage_long_line();
+    int64_t before = commands_run();
+    enqueue(.id = "stop", .chat = "c", .more = "{'on_busy':'interrupt'}");
+    ck_assert_int_lt(commands_run() - before, LONG_LINE);
+    fcall("cancel", "100", NULL);
+    start_serve();
+    await_state("stop", "completed");
+    await(turns_that_are("cancelled") == LONG_LINE);
+    ck_assert_int_eq(int_at(stats(), "totals.cancelled"), LONG_LINE);
+    ck_assert_int_eq(tally("model_calls"), 1);
+}
+
+TEST(a_retry_finds_its_place_in_a_long_line_without_reading_it_all)
+{
+    stage_long_line();
+    fcall("cancel", "1500", NULL);
+    int64_t before = commands_run();
+    const char *retry = retry_turn("1500");
+    ck_assert_int_lt(commands_run() - before, 100);
+    const char *line = KEY ":line:0:15:" ADA "c";
+    assert_text(str_of(redis("LINDEX %s 1500", line)->str), retry);
+}
+
+/* Each start that is booked and not used would cost a later turn 21 s. */
+TEST(a_user_who_must_wait_uses_up_none_of_the_rate_limit)
+{
+    stage(.config = "{'anthropic':{'requests_per_minute':3}}");
+    fcall("pause", "1", requote("{'user':'" BOB "'}"));
+    enqueue(.user = BOB);
+    await(redis("EXISTS " KEY ":lanes")->integer == 0);
+    ck_assert_uint_eq(redis("KEYS " KEY ":gate:*")->elements, 0);
+    run_turn();
+}
+
+/* As a host called h would. */
+static struct str claim_one(void)
+{
+    return fcall("claim",
+                 requote("{'host':'h','room':1,'low_room':1,'greedy':true,'version':1,"
+                         "'agents':{},'key':'k','scope':'all'}"),
+                 NULL);
+}
+
+TEST(a_low_turn_does_not_lose_its_go_to_one_that_must_wait)
+{
+    stage_queue(NULL);
+    redis("ZADD " KEY ":hosts +inf h");
+    redis("DEL " KEY ":agents");
+    fcall("pause", "1", requote("{'user':'" BOB "'}"));
+    enqueue(.user = BOB, .more = LOW);
+    enqueue(.id = "low", .more = LOW);
+    for (int i = 0; i < 10; i++)
+        enqueue(.more = HIGH);
+    for (int i = 0; i < 8; i++)
+        claim_one();
+    assert_json(at(claim_one(), "turns.0.id"), "'low'");
+}
+
+TEST(turns_that_wait_for_a_worker_start_when_the_limit_rises)
+{
+    stage(.config = "{'isolation':'shared','max_workers':1}");
+    enqueue(.script = HELD);
+    enqueue(.script = HELD);
+    await_gate("held", 2);
+    kill_worker(); /* Now each needs a worker to itself. */
+    await(tally("model_calls") == 3);
+    reconfigure("{'max_workers':2}");
+    kill(dispatcher(), SIGHUP);
+    await(tally("model_calls") == 4);
+}
+
+TEST(a_claim_reads_only_so_many_of_the_agents_that_jobs_name)
+{
+    stage_queue(NULL);
+    redis("ZADD " KEY ":hosts +inf h");
+    for (int i = 0; i < LONG_LINE; i++)
+        enqueue(.more = fmt("{'agent':'misspelt-%d'}", i));
+    int64_t before = commands_run();
+    ck_assert_uint_eq(json_count(at(claim_one(), "turns")), 1);
+    ck_assert_int_lt(commands_run() - before, LONG_LINE / 2);
+}

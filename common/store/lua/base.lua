@@ -18,6 +18,7 @@
 --   :chat:CHAT       hash    agent, catalog, notes; `latest` started turn; `revision`
 --   :history:CHAT    list    an entry for each ended turn: its messages and what it left open
 --   :line:CHAT       list    unfinished turns in order; only the first may be ready or running
+--   :interrupted:AT  list    turns that an interrupt took out of a line, until they are cancelled
 --   :chats:USER      set     the user's chats
 --   :hosts           zset    hosts by when their lease ends
 --   :host:HOST       string  what it says of itself   :held:HOST     hash    turn -> fence

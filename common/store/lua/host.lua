@@ -137,6 +137,7 @@ local DUE_ACTIONS = {
         call('XTRIM', K .. ':results', 'MINID', call('HGET', key('turn', id), 'finished_at') + 1)
         delete_turn(find_turn(id))
     end,
+    interrupt = cancel_interrupted,
     ['return'] = bring_back,
     drop = function(name)
         call('UNLINK', K .. ':' .. name)

@@ -175,6 +175,34 @@ local function is_busy(line)
     return #first == 2 or #first == 1 and not is_waiting(first[1])
 end
 
+-- Cancels a batch of those that an interrupt took out of their line at the tick `at`.
+local function cancel_interrupted(at)
+    local list = key('interrupted', at)
+    for _, id in ipairs(call('RPOP', list, BATCH) or {}) do
+        local turn = find_turn(id)
+        if turn and not ENDED[turn.state] and tonumber(turn.born) < tonumber(at) then
+            stop(turn, 'cancelled')
+        end
+    end
+    if call('EXISTS', list) == 1 then
+        schedule('interrupt', at, now())
+    end
+end
+
+-- All but the first leave the line at once, so that none can start, however long they take to end.
+local function interrupt(line)
+    local first = call('LINDEX', line, 0)
+    if call('LLEN', line) > 1 then
+        local at = string.format('%d', tick())
+        call('RENAME', line, key('interrupted', at))
+        call('LMOVE', key('interrupted', at), line, 'LEFT', 'RIGHT')
+        cancel_interrupted(at)
+    end
+    if first then
+        stop(find_turn(first), 'cancelled')
+    end
+end
+
 local function join_chat(turn, on_busy)
     if not turn.chat then
         return make_ready(turn)
@@ -182,10 +210,7 @@ local function join_chat(turn, on_busy)
     local chat = chat_name(turn)
     local line = key('line', chat)
     if on_busy == 'interrupt' then
-        local ids = call('LRANGE', line, 0, -1)
-        for i = #ids, 1, -1 do -- From the back, so that none of them starts.
-            stop(find_turn(ids[i]), 'cancelled')
-        end
+        interrupt(line)
     end
     if call('RPUSH', line, turn.id) == 1 then
         call('SADD', key('chats', user_name(turn)), turn.chat)

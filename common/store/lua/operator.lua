@@ -25,10 +25,6 @@ local function holds_json()
     return '[' .. table.concat(holds, ',') .. ']'
 end
 
-local function is_capped(holder, cap)
-    return cap and cap > 0 and tonumber(call('HGET', K .. ':running', holder) or 0) >= cap
-end
-
 local function first_paused(turn)
     local scopes = { 'queue', 'agent', 'tenant', 'user' }
     local names = { 'all', 'agent:' .. turn.agent, part(turn.tenant), user_name(turn) }

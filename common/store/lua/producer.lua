@@ -12,7 +12,7 @@ local function check_chat(job, turn)
     local line = key('line', chat_name(turn))
     if job.on_busy == 'reject' and (job.delay_ms or 0) == 0 and is_busy(line) then
         refuse('chat_busy', 'the chat has a turn queued or running, and on_busy is reject')
-    elseif call('LLEN', line) >= MAX_LINE then
+    elseif job.on_busy ~= 'interrupt' and call('LLEN', line) >= MAX_LINE then
         refuse('backlog_full', 'the chat has ' .. MAX_LINE .. ' unfinished turns already')
     end
 end
@@ -101,22 +101,35 @@ local function copy_journal(old, turn)
     end
 end
 
+-- How many turns of the line, which is sorted, came before this one.
+local function count_ahead(line, turn)
+    local low, high = 0, call('LLEN', line)
+    while low < high do
+        local middle = math.floor((low + high) / 2)
+        local order = call('HGET', key('turn', call('LINDEX', line, middle)), 'order')
+        if tonumber(order) < tonumber(turn.order) then
+            low = middle + 1
+        else
+            high = middle
+        end
+    end
+    return low
+end
+
 -- The retry takes the old turn's place: ahead of any that came after it.
 local function rejoin_chat(turn)
     local line = key('line', chat_name(turn))
-    local ids, at = call('LRANGE', line, 0, -1), 1
-    while ids[at] and tonumber(find_turn(ids[at]).order) < tonumber(turn.order) do
-        at = at + 1
-    end
-    if ids[at] then
-        call('LINSERT', line, 'BEFORE', ids[at], turn.id)
+    local ahead = count_ahead(line, turn)
+    local follower = call('LINDEX', line, ahead)
+    if follower then
+        call('LINSERT', line, 'BEFORE', follower, turn.id)
     else
         call('RPUSH', line, turn.id)
     end
     call('SADD', key('chats', user_name(turn)), turn.chat)
-    if at == 1 then
-        if ids[1] then
-            unready(find_turn(ids[1]))
+    if ahead == 0 then
+        if follower then
+            unready(find_turn(follower))
         end
         become_first_in_line(turn)
     end

@@ -77,18 +77,12 @@ local function bring_back(holder)
     end
 end
 
-local function must_wait(claim, holder, cap)
-    return cap > 0 and tonumber(call('HGET', K .. ':running', holder) or 0) >= cap
-        or claim.paused[holder]
+local function is_capped(holder, cap)
+    return cap and cap > 0 and tonumber(call('HGET', K .. ':running', holder) or 0) >= cap
 end
 
--- Where each tenant or each user has an API key, only the holder of a held one waits.
-local function waits_at_gate(claim, scope, holder)
-    local wait = claim.scope == scope and gate_admit(gate_of(claim.key, holder)) or 0
-    if wait > 0 then
-        schedule('return', holder, now() + wait)
-    end
-    return wait > 0
+local function is_paused(claim, name)
+    return claim.any_paused and call('SISMEMBER', K .. ':paused', name) == 1
 end
 
 local function set_aside(ring, holder, lane)
@@ -109,72 +103,87 @@ local function uncount_running(turn)
     end
 end
 
--- Serves the lane's next tenant once. Gives a turn's id, or nothing if it only set someone aside.
+-- Serves the lane's next tenant once. Gives a turn's id; or nothing, if it only set someone aside;
+-- or nil and how long everyone must wait. The gate is asked last, since it books what it admits.
 local function take_from(claim, lane)
     local tenants = key('tenants', lane)
     local tenant = first_of(tenants)
     if not tenant then
         return
-    end
-    local cap = tenant == part('') and 0 or settings().tenant_turns
-    if must_wait(claim, tenant, cap) or waits_at_gate(claim, 'tenant', tenant) then
+    elseif tenant ~= part('') and is_capped(tenant, settings().tenant_turns) or is_paused(claim, tenant) then
         return set_aside(tenants, tenant, lane)
     end
     local users = key('users', lane .. tenant)
-    local user, id = first_of(users), nil
-    if user and (must_wait(claim, user, settings().user_turns) or waits_at_gate(claim, 'user', user)) then
-        set_aside(users, user, lane)
-    elseif user then
-        local ready = key('ready', lane .. user)
-        id = call('ZPOPMIN', ready)[1]
-        rotate(users, user, ready)
+    local user = first_of(users)
+    if not user or is_capped(user, settings().user_turns) or is_paused(claim, user) then
+        if user then
+            set_aside(users, user, lane)
+        end
+        return rotate(tenants, tenant, users)
     end
+    local key_holder = claim.scope == 'user' and user or claim.scope == 'tenant' and tenant or ''
+    local wait = gate_admit(gate_of(claim.key, key_holder))
+    if wait > 0 and key_holder == '' then
+        return nil, wait
+    elseif wait > 0 then -- Where each tenant or each user has an API key, only its holder waits.
+        schedule('return', key_holder, now() + wait)
+        set_aside(key_holder == user and users or tenants, key_holder, lane)
+        return rotate(tenants, tenant, users)
+    end
+    local ready = key('ready', lane .. user)
+    local id = call('ZPOPMIN', ready)[1]
     if id then
         count_running(tenant, 1)
         count_running(user, 1)
     end
+    rotate(users, user, ready)
     rotate(tenants, tenant, users)
     return id
 end
+
+local MOST_LANES = 500 -- Jobs name their agents, so there can be any number.
 
 -- The lanes that a host may serve, by priority. An agent that no host has known lately is anyone's
 -- to take, so that its turns fail and say so instead of waiting for ever.
 local function open_lanes(claim)
     local lanes = { high = {}, normal = {}, low = {} }
-    for _, lane in ipairs(claim.paused.all and {} or call('SMEMBERS', K .. ':lanes')) do
+    for _, lane in ipairs(is_paused(claim, 'all') and {} or call('SRANDMEMBER', K .. ':lanes', MOST_LANES)) do
         local priority, version, agent = lane:match('^(%a+):(%d+):%d+:(.*)$')
         local known = claim.agents[agent] or not call('ZSCORE', K .. ':agents', agent)
-        if known and tonumber(version) <= claim.version and not claim.paused['agent:' .. agent] then
+        if known and tonumber(version) <= claim.version and not is_paused(claim, 'agent:' .. agent) then
             table.insert(lanes[priority], lane)
         end
     end
     return lanes
 end
 
+local PRIORITIES = { 'high', 'normal', 'low' }
 local MOST_PASSED_OVER = 8
 
 -- The highest priority with work, unless a lower one has been passed over too often.
 local function pick_priority(lanes, passed)
     local picked
-    for _, priority in ipairs { 'high', 'normal', 'low' } do
-        if #lanes[priority] > 0 then
-            passed[priority] = (passed[priority] or 0) + 1
-            if not picked or passed[priority] > MOST_PASSED_OVER then
-                picked = priority
-            end
+    for _, priority in ipairs(PRIORITIES) do
+        if #lanes[priority] > 0 and (not picked or (passed[priority] or 0) >= MOST_PASSED_OVER) then
+            picked = priority
         end
     end
-    passed[picked] = nil
     return picked
+end
+
+local function pass_over_others(lanes, passed, served)
+    for _, priority in ipairs(PRIORITIES) do
+        if #lanes[priority] > 0 then
+            passed[priority] = (passed[priority] or 0) + 1
+        end
+    end
+    passed[served] = nil
 end
 
 -- Takes up to claim.room ready turns, claim.low_room of them low. Also says in how many
 -- milliseconds there may be more to take, if there may, and whether low ones were left.
 local function take_turns(claim)
-    claim.paused = {}
-    for _, name in ipairs(call('SMEMBERS', K .. ':paused')) do
-        claim.paused[name] = true
-    end
+    claim.any_paused = call('EXISTS', K .. ':paused') == 1
     local lanes, ids, low_left, again = open_lanes(claim), {}, false, 0
     local stored = call('HGET', K, 'passed') or '{}'
     local passed = cjson.decode(stored)
@@ -182,21 +191,21 @@ local function take_turns(claim)
         if claim.low_room <= 0 and #lanes.low > 0 then
             lanes.low, low_left = {}, true
         end
-        if #lanes.high + #lanes.normal + #lanes.low == 0 then
+        local priority = pick_priority(lanes, passed)
+        if not priority then
             again = nil
-        elseif #ids < claim.room and claim.scope == 'all' then
-            again = gate_admit(gate_of(claim.key, ''))
         end
         if again ~= 0 or #ids >= claim.room then
             break
         end
-        local priority = pick_priority(lanes, passed)
         local choices = lanes[priority]
         local at = tick() % #choices + 1
-        local id = take_from(claim, choices[at])
-        ids[#ids + 1] = id
-        if id and priority == 'low' then
-            claim.low_room = claim.low_room - 1
+        local id, wait = take_from(claim, choices[at])
+        again = wait or 0
+        if id then
+            ids[#ids + 1] = id
+            pass_over_others(lanes, passed, priority)
+            claim.low_room = claim.low_room - (priority == 'low' and 1 or 0)
         end
         if drop_lane_if_empty(choices[at]) then
             table.remove(choices, at)

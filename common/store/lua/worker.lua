@@ -11,10 +11,12 @@ local function chat_hash(turn)
     return turn.chat and key('chat', chat_name(turn)) or key('turn', turn.id)
 end
 
+local MOST_HOPS = 200 -- Turns can name each other in a circle.
+
 -- Where `turn`, in replacing `id`, cuts the history: before that turn, or if it ended with nothing
 -- written, before the one that it was itself to replace or the next that wrote. False for nowhere.
-local function cut_point(turn, id)
-    local old = id and turn.chat and find_turn(id)
+local function cut_point(turn, id, hops)
+    local old = id and turn.chat and hops < MOST_HOPS and find_turn(id)
     if not (old and old.chat) or chat_name(old) ~= chat_name(turn) or tonumber(old.born) >= tonumber(turn.born) then
         return id
     elseif call('EXISTS', key('messages', id)) == 1 then
@@ -22,12 +24,12 @@ local function cut_point(turn, id)
     end
     local earlier = call('HGET', key('turn', id), 'replaces')
     if earlier then
-        return cut_point(turn, earlier)
+        return cut_point(turn, earlier, hops + 1)
     end
     for _, later in ipairs(call('ZRANGE', key('by', 'chat:' .. chat_name(turn)), old.born,
         '(' .. turn.born, 'BYSCORE', 'LIMIT', 0, BATCH)) do
         if call('EXISTS', key('messages', later)) == 1 then
-            return cut_point(turn, later)
+            return cut_point(turn, later, hops + 1)
         end
     end
     return false
@@ -42,7 +44,7 @@ expose('load', READS, 4, function(args)
     local chat = kept and { false, false } or call('HMGET', chat_hash(turn), 'catalog', 'notes')
     return { fields[1], turn.origin or turn.id, fields[2], turn.agent,
         read_journal(turn.id), kept and 1 or 0, chat[1], chat[2],
-        spent_json(turn), call('EXISTS', gate_of(args[4], '')), cut_point(turn, fields[3]) }
+        spent_json(turn), call('EXISTS', gate_of(args[4], '')), cut_point(turn, fields[3], 0) }
 end)
 
 -- Gives the turn, having made every worker's copy of its chat stale.
