@@ -39,7 +39,7 @@ static void on_pool_emptied(void)
 {
     if (stage == DRAINING || stage == HANDING_OVER) {
         stage = RETIRING;
-        pool_retire_all();
+        crew_retire_all();
         timer_set(&deadline, GOODBYE_MS);
     }
     if (stage == RETIRING && pool_load().workers == 0)

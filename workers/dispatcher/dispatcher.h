@@ -4,7 +4,8 @@
  *   dispatcher.c     starting, reloading, draining and stopping
  *   membership.c     the lease, and putting right what this host and Redis disagree on
  *   intake.c         hearing of work, claiming it, and the queue's timed chores
- *   pool.c           the workers and the turns that they hold
+ *   pool.c           which worker runs which turn
+ *   crew.c           the workers' lives
  *   keys.c           the master key          erasure.c        an erased user's worker and files
  *   spawner.c        the template process    api_child.c      the api process
  *   child.c          starting those two      private_redis.c  Redis, when none is configured */

@@ -42,19 +42,21 @@ struct pool_load {
 };
 
 void pool_start(void (*emptied)(void)); /* Called whenever the last turn or worker has gone. */
-void pool_limit(int64_t connections);   /* This host's share of Redis's. */
 struct pool_load pool_load(void);
 int64_t pool_room(void);
 void pool_take(struct str claim);
 void pool_stop_turn(const char *fence);
 bool pool_reconcile(struct str held); /* Did it hold any turn that Redis says it does not? */
-void pool_tick(void);                 /* Ten times a lease. */
-void pool_tell_busy(const char *kind);
 void pool_send_keys(void);
 void pool_erase(const char *folder);
 void pool_renew(void); /* No worker that there is now gets another turn. */
 void pool_hand_over(void);
-void pool_retire_all(void);
+
+/* crew.c; what only pool.c needs of it is in crew.h */
+void crew_limit(int64_t connections); /* This host's share of Redis's. */
+void crew_tick(void);                 /* Ten times a lease. */
+void crew_tell_busy(const char *kind);
+void crew_retire_all(void);
 
 /* keys.c */
 bool keys_agree(struct store *store, struct err *err); /* At the start; it waits. */

@@ -122,7 +122,7 @@ static void obey(struct str kind, struct str about)
     else if (json_is(kind, "erase"))
         erasure_begin(text);
     else if (json_is(kind, "gated"))
-        pool_tell_busy("gated");
+        crew_tell_busy("gated");
     else if (json_is(kind, "key"))
         keys_follow(about);
     else if (json_is(kind, "drain"))

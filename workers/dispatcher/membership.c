@@ -65,7 +65,7 @@ static void share_connections(int64_t hosts)
 {
     int64_t share = max_clients * 4 / 5 / hosts - CONNECTIONS_BESIDE_WORKERS;
     int64_t within_reach = own_clients + (max_clients * 9 / 10 - clients) / hosts;
-    pool_limit(max_clients ? MIN(share, within_reach) : INT64_MAX);
+    crew_limit(max_clients ? MIN(share, within_reach) : INT64_MAX);
 }
 
 static void on_heartbeat(UNUSED void *arg, struct str json, const struct err *err)
@@ -123,7 +123,7 @@ void membership_announce(void)
 static void on_beat(UNUSED void *arg)
 {
     timer_set(&beat, host.config->timeouts.lease_ms / BEATS_PER_LEASE);
-    pool_tick();
+    crew_tick();
     resolver_watch();
     send_heartbeat();
 }

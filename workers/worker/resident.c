@@ -82,8 +82,7 @@ static struct resident_user *hold_user(struct owner owner)
     return user;
 }
 
-/* Returns whether any was open. */
-static bool close_sources(struct resident_chat *resident)
+bool resident_close_sources(struct resident_chat *resident)
 {
     bool any = false;
     for (size_t i = 0; i <= config->server_count; i++) {
@@ -96,11 +95,6 @@ static bool close_sources(struct resident_chat *resident)
         any = true;
     }
     return any;
-}
-
-void resident_close_sources(struct resident_chat *resident)
-{
-    close_sources(resident);
 }
 
 void resident_drop_chat(struct resident_chat *resident)
@@ -125,7 +119,7 @@ static void stop_idling(struct resident_chat *resident)
 static void evict_chat(struct resident_chat *resident)
 {
     stop_idling(resident);
-    close_sources(resident);
+    resident_close_sources(resident);
     resident_drop_chat(resident);
     release_user(resident->user);
     map_remove(&chats_by_name, resident);
@@ -139,7 +133,7 @@ static void evict_chat(struct resident_chat *resident)
 static void on_idle(void *arg)
 {
     struct resident_chat *resident = arg;
-    if (close_sources(resident))
+    if (resident_close_sources(resident))
         timer_set(&resident->idle, config->timeouts.worker_idle_ms);
     else
         evict_chat(resident);
@@ -207,7 +201,7 @@ struct source *resident_source(struct resident_chat *resident, const char *name,
     struct source **slot =
         &resident->sources[server ? (size_t)(server - config->servers) : config->server_count];
     if (resident->agent != agent) /* The chat was erased, and has begun again. */
-        close_sources(resident);
+        resident_close_sources(resident);
     resident->agent = agent;
     if (!*slot)
         *slot = source_open(config, agent, name, resident->user->credentials, resident->chat_name,

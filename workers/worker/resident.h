@@ -42,7 +42,7 @@ void resident_name_session(struct resident_chat *resident, const struct claim *c
 struct credentials *resident_credentials(const struct resident_chat *resident);
 struct source *resident_source(struct resident_chat *resident, const char *name,
                                const struct agent_config *agent); /* NULL if there is none. */
-void resident_close_sources(struct resident_chat *resident);
+bool resident_close_sources(struct resident_chat *resident);      /* Was any open? */
 
 /* Lets go of the user whose home has this name, as soon as their runs have ended. */
 void residents_erase(const char *folder);
