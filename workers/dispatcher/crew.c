@@ -102,7 +102,7 @@ static void on_gone(void *arg)
 
 void crew_make_room(int64_t wanted)
 {
-    while (idle_count && load.workers - retiring_count + wanted > load.max_workers)
+    while (!TAILQ_EMPTY(&idle_workers) && load.workers - retiring_count + wanted > load.max_workers)
         retire(TAILQ_FIRST(&idle_workers));
 }
 
