@@ -7,20 +7,10 @@
 #include "common/map.h"
 #include "workers/turn/turn.h"
 #include "workers/worker/asking.h"
+#include "workers/worker/errand.h"
 #include "workers/worker/resident.h"
 
 enum { LEASE_POLL_MS = 50 };
-
-/* A listing or a tool call that is under way. */
-struct errand {
-    struct run *run;
-    struct source *source;
-    struct source_op *op;
-    size_t index;
-    char *server, *tool; /* No tool for a listing. */
-    struct span span;
-    LIST_ENTRY(errand) link;
-};
 
 struct run {
     char *fence, *id, *tenant, *user, *chat, *gate;
@@ -35,7 +25,7 @@ struct run {
     struct timer next;
     struct redis_call *storing;
     struct asking asking;
-    LIST_HEAD(, errand) errands;
+    struct errands errands;
     TAILQ_ENTRY(run) in_chat;
     LIST_ENTRY(run) link;
 };
@@ -60,24 +50,10 @@ static void step_soon(struct run *run)
     timer_set(&run->next, 0);
 }
 
-static void end_errand(struct errand *errand, const char *outcome)
-{
-    timeline_add_errand(&errand->run->timeline, &errand->span, errand->server, errand->tool,
-                        outcome);
-    LIST_REMOVE(errand, link);
-    free(errand->server);
-    free(errand->tool);
-    free(errand);
-}
-
 static void abandon_work(struct run *run)
 {
     asking_cancel(&run->asking);
-    for (struct errand *errand = LIST_FIRST(&run->errands), *next; errand; errand = next) {
-        next = LIST_NEXT(errand, link);
-        errand->source->methods->cancel(errand->source, errand->op);
-        end_errand(errand, "abandoned");
-    }
+    errands_abandon(&run->errands);
 }
 
 static void load(struct run *run);
@@ -209,63 +185,6 @@ static void on_reply(void *arg, const struct claude_reply *reply)
     step_soon(run);
 }
 
-static void on_listed(void *arg, const struct source_listing *listing, const struct err *err)
-{
-    struct errand *errand = arg;
-    turn_listed(errand->run->turn, errand->index, listing, err);
-    step_soon(errand->run);
-    end_errand(errand, err ? err->code : "ok");
-}
-
-static void on_progress(void *arg, struct str report)
-{
-    struct errand *errand = arg;
-    turn_progressed(errand->run->turn, errand->index, report, now_ms());
-    step_soon(errand->run);
-}
-
-static const char *outcome_of(const struct source_result *result)
-{
-    switch (result->outcome) {
-    case CALL_ANSWERED:
-        return result->is_error ? "tool_error" : "ok";
-    case CALL_NEEDS_INPUT:
-        return "needs_input";
-    case CALL_UNKNOWN:
-        return "outcome_unknown";
-    default:
-        return result->err.code;
-    }
-}
-
-static void on_result(void *arg, const struct source_result *result)
-{
-    struct errand *errand = arg;
-    turn_called(errand->run->turn, errand->index, result, now_ms());
-    step_soon(errand->run);
-    end_errand(errand, outcome_of(result));
-}
-
-static void start_errand(struct run *run, const struct turn_action *action)
-{
-    static const struct source_call_handler handler = { on_progress, on_result };
-    struct errand *errand = xcalloc(1, sizeof *errand);
-    struct source *source = source_named(run, action->source);
-    *errand = (struct errand){ .run = run,
-                               .source = source,
-                               .index = action->index,
-                               .server = xstrdup(action->source),
-                               .tool = xstrdup(action->call.tool),
-                               .span = span_start(&run->timeline) };
-    LIST_INSERT_HEAD(&run->errands, errand, link);
-    struct source_call call = action->call;
-    char traceparent[TRACEPARENT_SIZE];
-    if (span_traceparent(&run->timeline, &errand->span, traceparent))
-        call.traceparent = traceparent;
-    errand->op = action->act == ACT_LIST ? source->methods->list(source, on_listed, errand)
-                                         : source->methods->call(source, &call, &handler, errand);
-}
-
 static void save(struct run *run, const struct batch *batch)
 {
     timeline_save(&run->timeline, &run->extra);
@@ -299,7 +218,7 @@ static void step(void *arg)
             break;
         case ACT_LIST:
         case ACT_CALL:
-            start_errand(run, &action);
+            errand_start(&run->errands, source_named(run, action.source), &action);
             break;
         case ACT_ABANDON:
             abandon_work(run);
@@ -327,6 +246,8 @@ static void begin(struct run *run, const struct stored_turn *stored)
         timeline_trace(&run->timeline, str_trim(stored->job));
     resident_name_session(run->resident, &run->claim, stored->origin);
     run->turn = turn_new(config, &run->claim, stored, run->resident->chat, now_ms());
+    run->errands =
+        (struct errands){ .turn = run->turn, .step = &run->next, .timeline = &run->timeline };
     if (handing_over)
         turn_hand_over(run->turn);
     step_soon(run);

@@ -1,5 +1,5 @@
-/* workers/worker/run.h: carrying out what a turn's machine asks for. The only place where a turn
- * meets Redis, Claude and the tools. */
+/* workers/worker/run.h: carrying out what a turn's machine asks for. It saves the turn's steps
+ * itself, and reaches Claude through asking.c and the tools through errand.c. */
 #pragma once
 
 #include "common/store/store.h"
