@@ -66,9 +66,10 @@ TEST_SOURCES := $(shell find tests -name '*_test.c' -path '*$(ONLY)*' -not -path
 TESTS        := $(patsubst %.c,$(BUILD)/%,$(TEST_SOURCES))
 STANDIN      := $(BUILD)/standin
 
+# The tests spend most of their time waiting, so three share a core.
 test:
 	@tests/need build test
-	@$(PARALLEL) run-tests
+	@$(PARALLEL) -j$$(($$(nproc) * 3)) run-tests
 
 run-tests: $(TESTS:=.run)
 
