@@ -312,7 +312,7 @@ TEST(an_idempotent_call_of_unknown_outcome_is_repeated_under_its_first_key)
     const char *id = enqueue(.chat = "c", .script = script);
     await(request_count() == 5);
     fcall("cancel", id, NULL);
-    id = enqueue(.chat = "c", .script = script);
+    enqueue(.chat = "c", .script = script);
     await(request_count() == 6);
     assert_same(at(app_requests(), "5.body.idempotency_key"),
                 at(app_requests(), "4.body.idempotency_key"));

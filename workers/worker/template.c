@@ -35,8 +35,10 @@ struct forker {
 static bool prepare(struct forker *forker, struct err *err)
 {
     AUTO_BUF json = { 0 };
-    if (!buf_read(&json, TEMPLATE_CONFIG_FD, SIZE_MAX) || !lease_attach(TEMPLATE_LEASE_FD))
-        return err_set(err, ERR_FATAL, "internal", "the template is started by turnq serve");
+    if (!buf_read(&json, TEMPLATE_CONFIG_FD, SIZE_MAX) || !lease_attach(TEMPLATE_LEASE_FD)) {
+        err_set(err, ERR_FATAL, "internal", "the template is started by turnq serve");
+        return false;
+    }
     close(TEMPLATE_CONFIG_FD);
     struct config *config = forker->config = config_parse(buf_str(&json), err);
     if (!config)
