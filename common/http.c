@@ -28,9 +28,9 @@ struct http_call {
 
 enum {
     UPLOAD_BYTES = 16384, /* The least that curl takes. A call holds it until its response ends. */
-    TRICKLE_BYTES = 4096,
+    TRICKLE_BYTES = 2048,
     FRAME_HEADER_BYTES = 9,
-    STREAMS_A_CONNECTION = 24, /* curl 7 looks at each of them whenever one gets a byte. */
+    STREAMS_A_CONNECTION = 32, /* curl 7 looks at each of them whenever one gets a byte. */
 };
 
 static CURLM *multi;

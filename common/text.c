@@ -80,8 +80,8 @@ char *buf_extend(struct buf *buf, size_t count)
 {
     size_t needed = buf->n + count + 1;
     if (!buf->p || needed > buf->capacity) {
-        size_t doubled = buf->capacity ? buf->capacity * 2 : 120;
-        buf->capacity = needed > doubled ? needed : doubled;
+        size_t grown = buf->capacity + buf->capacity / 2 + 120;
+        buf->capacity = needed > grown ? needed : grown;
         buf->p = xrealloc(buf->p, buf->capacity, 1);
     }
     buf->n += count;
