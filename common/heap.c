@@ -28,8 +28,8 @@ void heap_prepare_for_forks(void)
         plug(sizeof plugs);
 
     /* Otherwise each request's buffers are unmapped, only to be faulted in again. */
-    mallopt(M_MMAP_THRESHOLD, 4 * 1024 * 1024);
-    mallopt(M_TRIM_THRESHOLD, 16 * 1024 * 1024);
+    mallopt(M_MMAP_THRESHOLD, 32 * 1024 * 1024);
+    mallopt(M_TRIM_THRESHOLD, 128 * 1024 * 1024);
 }
 
 static void trim(UNUSED void *arg)
