@@ -72,8 +72,8 @@ const struct command *command_named(const char *name)
     return commands[i];
 }
 
-/* Can `edits` slips turn one into the other? A slip adds, drops or changes a letter, or swaps two.
- */
+/* Can `edits` slips turn one into the other? A slip adds, drops or changes a letter, or swaps
+ * two. */
 static bool is_within(const char *a, const char *b, int edits)
 {
     for (; *a && *a == *b; a++)

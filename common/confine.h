@@ -1,5 +1,4 @@
-/* common/confine.h: keeping a process away from turnq's own files, where the kernel has Landlock.
- */
+/* common/confine.h: keeping a process from turnq's own files, where the kernel has Landlock. */
 #pragma once
 
 #include "common/config/config.h"

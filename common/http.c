@@ -36,8 +36,7 @@ enum {
 static CURLM *multi;
 static bool gave_body;
 static long connect_timeout_ms;
-static TAILQ_HEAD(, http_call) news =
-    TAILQ_HEAD_INITIALIZER(news); /* Calls with some to deliver. */
+static TAILQ_HEAD(, http_call) news = TAILQ_HEAD_INITIALIZER(news); /* Calls that have some. */
 static struct http_call *delivering;
 
 bool http_setup(const char *ca_file, int64_t connect_ms, struct err *err)

@@ -1,5 +1,4 @@
-/* common/owner.h: whose turn, chat or secret it is. One user name under two tenants is two users.
- */
+/* common/owner.h: whose turn, chat or secret it is. One name under two tenants is two users. */
 #pragma once
 
 enum { NAME_MAX_BYTES = 512 }; /* Of an id, tenant, user, chat or agent; also in lua/job.lua. */

@@ -17,8 +17,7 @@ void process_die_with(pid_t parent, int signal)
         _exit(EXIT_FAILURE);
 }
 
-/* posix_spawn cannot set a death signal, hence fork and exec. Writes errno to `report` on failure.
- */
+/* posix_spawn cannot set a death signal, hence fork and exec. On failure `report` gets errno. */
 static void become(const struct process_plan *plan, char **environment, pid_t parent, int report)
 {
     int moved[MOST_FDS];

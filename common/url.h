@@ -8,6 +8,5 @@ char *url_origin(const char *url); /* SCHEME://HOST, and :PORT unless that is th
 char *url_path(const char *url);   /* With no / at its end. */
 bool url_same_origin(const char *a, const char *b);
 
-/* Where `location` leads from `url`; NULL if that is another origin, which no credential may reach.
- */
+/* Where `location` leads from `url`. NULL for another origin, which no credential may reach. */
 char *url_redirect_target(const char *url, const char *location);

@@ -1,5 +1,4 @@
-/* tests/main.c: the main() of every test program. It clears up after each test, however that ends.
- */
+/* tests/main.c: the main() of every test program. It clears up after a test, however it ends. */
 #include "tests/test.h"
 
 #include <dirent.h>

@@ -110,8 +110,8 @@ void config_export(const struct config *config, const struct pairs *changes, str
 
 void config_free(struct config *config); /* Accepts NULL. */
 
-const struct agent_config *config_agent(const struct config *config,
-                                        const char *name); /* Or NULL. */
+/* Each gives NULL if there is none of that name. */
+const struct agent_config *config_agent(const struct config *config, const char *name);
 const struct server_config *config_server(const struct config *config, const char *name);
 const struct app_tool_config *config_app_tool(const struct config *config, const char *name);
 

@@ -94,8 +94,7 @@ void section_default_from(struct section *section, const char *key, const char *
         section_set(section, key, value);
 }
 
-/* Expands `value` where it lies, so that the tree can be handed to a process with no environment.
- */
+/* Expands `value` where it lies, so that the tree can go to a process with no environment. */
 static const char *template_of(struct section *section, const char *key, json_object *value)
 {
     if (!json_object_is_type(value, json_type_string)) {

@@ -43,8 +43,10 @@ const char *section_string(struct section *section, const char *key, const char 
 const char *section_template(struct section *section, const char *key); /* Or NULL. */
 const char *section_path(struct section *section, const char *key); /* From the file's folder. */
 const char *section_url(struct section *section, const char *key, const char *otherwise);
-const char *section_base_url(struct section *section, const char *key,
-                             const char *otherwise); /* No / at its end. */
+
+/* Likewise, with no / at its end. */
+const char *section_base_url(struct section *section, const char *key, const char *otherwise);
+
 const char *section_json(struct section *section, const char *key, const char *otherwise);
 int64_t section_int(struct section *section, const char *key, int64_t otherwise, int64_t least,
                     int64_t most);

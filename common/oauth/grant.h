@@ -24,8 +24,9 @@ struct grant {
 char *grant_binding(const struct server_config *server);
 
 void grant_set(char **field, const char *text); /* Wipes what was there, and copies `text`. */
-void grant_take(char **field,
-                struct str value); /* Likewise, if `value` is a JSON string of text. */
+
+/* Likewise, if `value` is a JSON string of text. */
+void grant_take(char **field, struct str value);
 
 void grant_read(struct grant *grant, struct str json); /* Replaces it. */
 void grant_put(struct buf *out, const struct grant *grant);

@@ -29,8 +29,7 @@ struct redis_link *redis_open(const struct redis_address *address,
                               const struct redis_options *options);
 void redis_close(struct redis_link *link); /* Cancels its calls. Not from within their `done`. */
 
-/* Takes the request's bytes. The call comes with `room` zeroed bytes, which `done` gets as `arg`.
- */
+/* Takes the request's bytes. The call has `room` zeroed bytes, which `done` gets as `arg`. */
 struct redis_call *redis_start(struct redis_link *link, struct redis_request *request,
                                redis_done *done, size_t room, void **arg);
 void redis_cancel(struct redis_call *call); /* It may still take effect. Accepts NULL. */

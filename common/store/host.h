@@ -17,8 +17,7 @@ struct redis_call *store_install(struct store *store, store_done *done, void *ar
 
 /* Renews the lease of `host`, which `about` describes in JSON. Gives {"at","hosts","key","held"}:
  * when, how many are alive, the master key's id, and {ID: FENCE} of the turns that Redis says this
- * one holds.
- */
+ * one holds. */
 struct redis_call *store_heartbeat(struct store *store, const struct config *config,
                                    const char *host, struct str about, store_done *done, void *arg);
 

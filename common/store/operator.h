@@ -9,8 +9,8 @@
 struct redis_call *store_stats(struct store *store, int64_t samples, store_done *done, void *arg);
 
 /* `filter` may hold state, tenant, user, chat, agent, error, older_than_ms, newer_than_ms, limit
- * and cursor. Gives {"turns","cursor"}, newest first; a page may be short and still have a cursor.
- */
+ * and cursor. Gives {"turns","cursor"}, newest first; a page may be short and still have
+ * a cursor. */
 struct redis_call *store_list(struct store *store, struct str filter, store_done *done, void *arg);
 
 /* Gives a turn as a list has it, with what holds it if it is queued; NO_STR if there is none. */

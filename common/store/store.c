@@ -19,15 +19,6 @@ struct store_place *store_locate(const struct config *config, struct err *err)
     return place;
 }
 
-void store_place_free(struct store_place *place)
-{
-    if (!place)
-        return;
-    redis_address_free(place->address);
-    free(place->key);
-    free(place);
-}
-
 static void log_outage(UNUSED void *arg, const char *cause)
 {
     LOG(LOG_WARN, "lost Redis; trying again", LOG_TEXT("cause", cause));

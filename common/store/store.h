@@ -8,9 +8,9 @@
 
 struct store;
 
-/* Where a namespace lives. Loads any TLS files, and makes no loop or connection. */
+/* Where a namespace lives, for the rest of the process's life. Loads any TLS files, and makes no
+ * loop or connection. */
 struct store_place *store_locate(const struct config *config, struct err *err);
-void store_place_free(struct store_place *place);
 
 /* `place` must outlive the store. link.h explains the patience; with none, outages are logged. */
 struct store *store_open(const struct store_place *place, int64_t patience_ms);

@@ -38,8 +38,8 @@ struct sighting {
 typedef void store_sighted(void *arg, const struct sighting *turn, const struct err *err);
 
 /* Gives up to `most` of the turn's events after the one `after` ("0" for all), and has each further
- * one signalled. With NULL it gives none, and the turn signals only when it ends or needs action.
- */
+ * one signalled. With NULL it gives none, and the turn signals only when it ends or
+ * needs action. */
 struct redis_call *store_watch(struct store *store, const char *id, const char *after, size_t most,
                                store_sighted *done, void *arg);
 

@@ -12,14 +12,14 @@ struct keyring;
 /* From the config, or else from state_dir, where one is made if there is none. */
 struct keyring *keyring_load(const struct config *config, struct err *err);
 
-/* For a key in state_dir: puts a new one in front of `keep`, or with `add` false keeps only that.
- */
+/* For a key in state_dir: puts a new one in front of `keep`, or without `add` keeps only that. */
 bool keyring_rewrite(const struct config *config, const struct keyring *master, const char *keep,
                      bool add, struct err *err);
 
-struct keyring *keyring_derive(const struct keyring *master,
-                               const char *holder); /* An owner_name(). */
-void keyring_free(struct keyring *ring);            /* Accepts NULL. */
+/* `holder` is an owner_name(). */
+struct keyring *keyring_derive(const struct keyring *master, const char *holder);
+
+void keyring_free(struct keyring *ring); /* Accepts NULL. */
 
 size_t keyring_count(const struct keyring *ring);
 const char *keyring_newest(const struct keyring *ring); /* Its id. */

@@ -48,8 +48,8 @@ static void run(bool under_sentinel)
     size_t step = fair_share < TURNS_PER_FAULT ? fair_share : TURNS_PER_FAULT;
     do {
         load_add(turns - accepted < step ? turns - accepted : step);
-        usleep(1000 *
-               (useconds_t)(30 + roll(120))); /* So that it strikes at any point of a turn. */
+        /* So that it strikes at any point of a turn. */
+        usleep(1000 * (useconds_t)(30 + roll(120)));
         load_cancel_some();
         fleet_break_something();
     } while (await_unfinished(TURNS_PER_FAULT) && accepted < turns);

@@ -27,11 +27,6 @@ void use_api_of(pid_t dispatcher)
     await(call_api("GET", "/readyz").status == 200);
 }
 
-const char *api_url(void)
-{
-    return url;
-}
-
 static size_t collect(char *bytes, UNUSED size_t one, size_t count, void *into)
 {
     buf_add(into, (struct str){ bytes, count });

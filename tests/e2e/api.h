@@ -11,7 +11,6 @@
 void stage_http_start(struct setup wanted);
 
 void use_api_of(pid_t dispatcher); /* Requests go to it from now on; waits until it is ready. */
-const char *api_url(void);         /* http://127.0.0.1:PORT */
 
 struct api_call {
     const char *method, *path; /* The path is sent as it is. */

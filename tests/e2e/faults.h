@@ -3,8 +3,7 @@
 
 #include "tests/e2e/stage.h"
 
-/* A worker that is silent for most of a lease is killed, so a shorter one fails on a busy machine.
- */
+/* A worker silent for most of a lease is killed, so a shorter one fails on a busy machine. */
 #define SHORT_LEASE "{'timeouts':{'lease_ms':2000}}"
 
 /* Runs the chat's next turn, and gives the messages that it sent. */

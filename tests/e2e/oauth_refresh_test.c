@@ -19,8 +19,7 @@ static void stage_signed_in(const char *issuer)
     assert_text(call_write(), "Written");
 }
 
-/* Gives a turn whose call waits for a refresh, which the issuer has granted but not yet answered.
- */
+/* Gives a turn whose call waits for a refresh that the issuer has granted but not answered. */
 static const char *hold_a_refresh(void)
 {
     issuer_set("{'token':{'gate':'token'}}");

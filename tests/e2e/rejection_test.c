@@ -65,8 +65,8 @@ TEST(the_oldest_turns_leave_a_prompt_that_is_too_long_but_stay_stored)
     assert_contains(messages, "c/t-4");
     ck_assert_uint_eq(json_count(ledger("rejected")), rejected);
 
-    run_turn(.chat = "c",
-             .more = "{'replaces':'t-1'}"); /* It can be found, so it is still there. */
+    /* It can be found, so it is still there. */
+    run_turn(.chat = "c", .more = "{'replaces':'t-1'}");
     ck_assert_uint_eq(json_count(chat_goes_on()), 3);
 }
 

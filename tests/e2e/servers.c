@@ -110,8 +110,7 @@ void await_replicas(const struct server *primary, int count)
           redis("WAIT %d 200", count)->integer >= count);
 }
 
-/* The Sentinels are told of the replicas and of each other, which they would take seconds to find.
- */
+/* The Sentinels are told of the replicas and each other, which would take seconds to find. */
 static const char *sentinel_settings(const struct watched *group, const int *ports, size_t self)
 {
     const char *lines = fmt("sentinel myid %040zu\nsentinel monitor main 127.0.0.1 %d 2\n"

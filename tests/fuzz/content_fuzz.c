@@ -3,8 +3,7 @@
 #include "tests/fuzz/fuzz.h"
 #include "workers/claude/blocks.h"
 
-/* The start of `message` answers each call of `previous`, in order, and nothing else is a result.
- */
+/* The start of `message` answers each call of `previous`, in order; nothing else is a result. */
 static void check_message(struct str previous, struct str message)
 {
     struct str content = json_get(message, "content");

@@ -1,7 +1,8 @@
 /* tests/scale/scale.h: measurements. They fail on a wrong outcome, and only print their speeds.
  *
- *   fleet.c   fairness, an outage, more hosts      redis.c   what Redis spends      bulk.c   below
- */
+ *   fleet.c   fairness, an outage, more hosts
+ *   redis.c   what Redis spends
+ *   bulk.c    what is declared below */
 #pragma once
 
 #include "tests/e2e/fleet.h"

@@ -217,8 +217,8 @@ bool admit_bearer(const struct request *request)
     add(books(), "refusals", *value != '\0');
     json *challenge = string("Bearer error=\"%s\", scope=\"%s\"",
                              consent ? "insufficient_scope" : "invalid_token", needed);
-    set_headers(request,
-                temp(make("{\"WWW-Authenticate\":\"Negotiate\"}"))); /* As a gateway may. */
+    /* Another scheme comes first, as a gateway may have it. */
+    set_headers(request, temp(make("{\"WWW-Authenticate\":\"Negotiate\"}")));
     set_headers(request, temp(make("{\"WWW-Authenticate\":%s}", dump(temp(challenge)))));
     reply(request, consent ? 403 : 401, NULL);
     return false;

@@ -91,6 +91,5 @@ void expire_sessions(void);
 
 /* oauth.c */
 
-bool serve_oauth(const struct request *request,
-                 const char *path);               /* False if it is not its path. */
-bool admit_bearer(const struct request *request); /* If not, it has replied. */
+bool serve_oauth(const struct request *request, const char *path); /* False for other paths. */
+bool admit_bearer(const struct request *request);                  /* If not, it has replied. */

@@ -43,7 +43,6 @@ TEST(an_empty_catalog_has_no_system_and_no_tools)
     ck_assert_ptr_null(catalog_tools(catalog).p);
     ck_assert_ptr_null(catalog_find(catalog, "a"));
 }
-END_TEST
 
 TEST(sources_keep_their_places_and_system_names_those_that_are_missing)
 {
@@ -59,7 +58,6 @@ TEST(sources_keep_their_places_and_system_names_those_that_are_missing)
     ck_assert_str_eq(catalog_find(catalog, "a")->source, "two");
     ck_assert_uint_eq(warnings.n, 0);
 }
-END_TEST
 
 TEST(a_tool_passes_byte_for_byte_and_survives_storage)
 {
@@ -80,7 +78,6 @@ TEST(a_tool_passes_byte_for_byte_and_survives_storage)
     ck_assert(catalog_source_count(loaded) == 2 && catalog_is_missing(loaded, 1));
     catalog_free(loaded);
 }
-END_TEST
 
 TEST(what_save_did_not_write_does_not_load)
 {
@@ -96,7 +93,6 @@ TEST(what_save_did_not_write_does_not_load)
     for (size_t i = 0; i < COUNT(texts); i++)
         ck_assert_msg(!catalog_load(SPELL("%s", texts[i])), "%s", texts[i]);
 }
-END_TEST
 
 TEST(forbidden_names_get_aliases_that_lead_back)
 {
@@ -113,7 +109,6 @@ TEST(forbidden_names_get_aliases_that_lead_back)
     fill(0, TOOL("a/b"));
     ck_assert_str_eq(name_at(0), alias);
 }
-END_TEST
 
 TEST_EACH(an_alias_and_a_real_name_never_collide, 2)
 {
@@ -124,7 +119,6 @@ TEST_EACH(an_alias_and_a_real_name_never_collide, 2)
     ck_assert_str_eq(catalog_find(catalog, name_at(1))->tool, alias);
     ck_assert_str_eq(name_at(_i ? 0 : 1), alias);
 }
-END_TEST
 
 TEST_EACH(two_tools_with_one_name_fail_naming_both_and_change_nothing, 2)
 {
@@ -135,7 +129,6 @@ TEST_EACH(two_tools_with_one_name_fail_naming_both_and_change_nothing, 2)
     assert_contains(str_of(err.message), spell("one and two both have a tool named '%s'", name));
     ck_assert(catalog_is_missing(catalog, 1) && warnings.n == 0);
 }
-END_TEST
 
 TEST(a_tool_listed_twice_is_offered_once_unless_it_differs)
 {
@@ -144,7 +137,6 @@ TEST(a_tool_listed_twice_is_offered_once_unless_it_differs)
     ck_assert(!try_fill(0, "", TOOL("a") ",{'name':'a'}", NULL));
     ck_assert_str_eq(err.code, "duplicate_tool");
 }
-END_TEST
 
 #define RULE "'description':'The arguments must also satisfy this JSON Schema: "
 
@@ -173,7 +165,6 @@ TEST_EACH(a_schema_that_would_fail_the_request_is_mended, COUNT(MENDED))
     assert_json(json_get(buf_str(&warnings), "code"), "'schema_mended'");
     assert_contains(buf_str(&warnings), "\\\"t\\\" of one");
 }
-END_TEST
 
 static const char *const WITHHELD[][2] = {
     { "'name':'t','inputSchema':{'type':'string'}", "does not describe an object" },
@@ -197,7 +188,6 @@ TEST_EACH(a_tool_that_cannot_be_mended_is_withheld_alone, COUNT(WITHHELD))
     assert_json(json_get(buf_str(&warnings), "code"), "'tool_withheld'");
     assert_contains(buf_str(&warnings), WITHHELD[_i][1]);
 }
-END_TEST
 
 TEST(a_tool_that_the_api_rejected_is_taken_out_by_its_index)
 {
@@ -209,7 +199,6 @@ TEST(a_tool_that_the_api_rejected_is_taken_out_by_its_index)
     ck_assert_ptr_null(catalog_find(catalog, "b"));
     assert_contains(buf_str(&warnings), "\\\"b\\\" of two");
 }
-END_TEST
 
 TEST_EACH(a_source_is_inherited_unless_its_names_clash, 2)
 {
@@ -225,7 +214,6 @@ TEST_EACH(a_source_is_inherited_unless_its_names_clash, 2)
     ck_assert_str_eq(catalog_find(catalog, "b")->source, _i ? "one" : "two");
     ck_assert_int_eq(json_is(catalog_system(catalog), "Two."), !_i);
 }
-END_TEST
 
 TEST(each_of_thousands_of_tools_is_found)
 {
@@ -237,7 +225,6 @@ TEST(each_of_thousands_of_tools_is_found)
     for (int i = 0; i < TOOLS; i++)
         ck_assert_str_eq(catalog_find(catalog, spell("p_t%d", i))->tool, spell("t%d", i));
 }
-END_TEST
 
 TEST(the_config_decides_what_may_be_repeated_before_annotations_do)
 {
@@ -258,4 +245,3 @@ TEST(the_config_decides_what_may_be_repeated_before_annotations_do)
     server.never_repeat = (struct names){ (const char *[]){ "p_get" }, 1 };
     ck_assert(!tool_is_repeatable(&reader, &config));
 }
-END_TEST

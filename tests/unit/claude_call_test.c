@@ -98,7 +98,6 @@ TEST(a_call_sends_its_headers_and_leaves_the_connection_for_the_next)
     assert_json(json_get(buf_str(&server->body), "messages"), "[{'role':'user','content':'q'}]");
     ck_assert_uint_eq(server->connections, 1);
 }
-END_TEST
 
 TEST(a_whole_reply_does_not_wait_for_the_server_to_close)
 {
@@ -106,7 +105,6 @@ TEST(a_whole_reply_does_not_wait_for_the_server_to_close)
     ask();
     ck_assert_int_eq(reply.stop, STOP_ANSWER);
 }
-END_TEST
 
 TEST(a_rejection_carries_the_wait_and_obeys_x_should_retry)
 {
@@ -120,7 +118,6 @@ TEST(a_rejection_carries_the_wait_and_obeys_x_should_retry)
     ask();
     assert_failed("api_error", ERR_PERMANENT, "HTTP 503");
 }
-END_TEST
 
 TEST_EACH(a_key_that_the_api_quotes_is_redacted, 2)
 {
@@ -132,7 +129,6 @@ TEST_EACH(a_key_that_the_api_quotes_is_redacted, 2)
     assert_failed("authentication", ERR_FATAL, "ANTHROPIC_API_KEY");
     assert_contains(str_of(reply.err.message), "bad key [redacted]");
 }
-END_TEST
 
 TEST(an_endless_error_body_is_not_read_to_its_end)
 {
@@ -142,7 +138,6 @@ TEST(an_endless_error_body_is_not_read_to_its_end)
     ask();
     assert_failed("api_error", ERR_TRANSIENT, "HTTP 500");
 }
-END_TEST
 
 TEST(a_dropped_stream_is_worth_a_retry_and_keeps_its_usage)
 {
@@ -154,7 +149,6 @@ TEST(a_dropped_stream_is_worth_a_retry_and_keeps_its_usage)
     assert_failed("connection", ERR_TRANSIENT, "lost");
     ck_assert_int_eq(reply.usage.input, 3);
 }
-END_TEST
 
 TEST(an_unreachable_api_is_worth_a_retry)
 {
@@ -163,7 +157,6 @@ TEST(an_unreachable_api_is_worth_a_retry)
     ask();
     assert_failed("connection", ERR_TRANSIENT, "could not reach");
 }
-END_TEST
 
 TEST(a_web_page_points_to_the_base_url)
 {
@@ -173,7 +166,6 @@ TEST(a_web_page_points_to_the_base_url)
     ask();
     assert_failed("api_error", ERR_PERMANENT, "base_url");
 }
-END_TEST
 
 TEST(silence_times_out)
 {
@@ -182,7 +174,6 @@ TEST(silence_times_out)
     ask();
     assert_failed("timeout", ERR_TRANSIENT, "sent nothing for 0.05 s");
 }
-END_TEST
 
 TEST(pings_are_not_progress)
 {
@@ -191,7 +182,6 @@ TEST(pings_are_not_progress)
     ask();
     assert_failed("timeout", ERR_TRANSIENT, "made no progress");
 }
-END_TEST
 
 TEST(a_reply_that_keeps_coming_outlasts_both_limits)
 {
@@ -202,7 +192,6 @@ TEST(a_reply_that_keeps_coming_outlasts_both_limits)
     claude_cancel(call);
     ck_assert_int_eq(endings, 0);
 }
-END_TEST
 
 TEST(a_call_cancelled_at_once_sends_nothing_and_never_ends)
 {
@@ -213,4 +202,3 @@ TEST(a_call_cancelled_at_once_sends_nothing_and_never_ends)
     ck_assert_int_eq(endings, 1);
     ck_assert_uint_eq(server->requests, 1);
 }
-END_TEST

@@ -51,7 +51,6 @@ TEST_EACH(an_error_has_a_stable_code_and_a_class, COUNT(ERRORS))
     ck_assert_int_eq(reply.err.cls, ERRORS[_i].cls);
     ck_assert(reply.err.cls == ERR_PERMANENT || reply.fault == FAULT_NONE);
 }
-END_TEST
 
 static const struct {
     const char *error;
@@ -77,7 +76,6 @@ TEST_EACH(a_400_says_what_was_at_fault, COUNT(FAULTS))
     ck_assert_int_eq(reply.fault, FAULTS[_i].fault);
     ck_assert_uint_eq(reply.fault_index, FAULTS[_i].index);
 }
-END_TEST
 
 TEST(a_prompt_that_is_too_long_says_how_much_would_fit_if_that_is_known)
 {
@@ -90,4 +88,3 @@ TEST(a_prompt_that_is_too_long_says_how_much_would_fit_if_that_is_known)
     ck_assert_int_eq(reply.fault, FAULT_TOO_LONG);
     ck_assert_double_eq(reply.fits, 0);
 }
-END_TEST

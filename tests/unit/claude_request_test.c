@@ -32,7 +32,6 @@ TEST(without_caching_everything_goes_as_it_is)
                 "{'model':'m','max_tokens':9,'stream':true,'metadata':{'n':1.0},'new_field':null,"
                 "'tools':" TOOLS ",'system':'s','messages':[" MESSAGE "]}");
 }
-END_TEST
 
 TEST(caching_marks_the_request_and_the_end_of_system)
 {
@@ -44,7 +43,6 @@ TEST(caching_marks_the_request_and_the_end_of_system)
     assert_json(json_get(json, "system"),
                 "[{'type':'text','text':'s','cache_control':{'type':'ephemeral'}}]");
 }
-END_TEST
 
 TEST(with_no_system_the_last_tool_is_marked_with_the_ttl_in_params)
 {
@@ -56,7 +54,6 @@ TEST(with_no_system_the_last_tool_is_marked_with_the_ttl_in_params)
                 "]}");
     ck_assert_uint_eq(json_count(build((struct claude_request){ 0 })), 5);
 }
-END_TEST
 
 TEST(the_apis_own_tools_follow_ours)
 {
@@ -72,7 +69,6 @@ TEST(the_apis_own_tools_follow_ours)
                 "[{'name':'a'},{'name':'b'},"
                 "{'type':'web_search','cache_control':{'type':'ephemeral'}}]");
 }
-END_TEST
 
 TEST(tool_choice_is_overridden_and_sent_only_with_tools)
 {
@@ -85,7 +81,6 @@ TEST(tool_choice_is_overridden_and_sent_only_with_tools)
     request.tools = NO_STR;
     ck_assert(!str_contains(build(request), "tool_choice"));
 }
-END_TEST
 
 TEST(the_output_schema_and_the_container_merge_into_params)
 {
@@ -100,4 +95,3 @@ TEST(the_output_schema_and_the_container_merge_into_params)
     assert_json(json_get(json, "container"), "{'skills':[],'id':'c'}");
     ck_assert_uint_eq(json_count(json), 6);
 }
-END_TEST

@@ -124,7 +124,6 @@ TEST(text_stays_escaped_as_it_came_however_the_event_is_spelled)
     assert_json(buf_str(&heard), "10 in|\\u00e9\\/é|}\\'}|a|");
     assert_json(reply.stop_reason, "'end_turn'");
 }
-END_TEST
 
 TEST(a_split_surrogate_pair_comes_out_whole_and_a_lone_half_is_mended)
 {
@@ -139,7 +138,6 @@ TEST(a_split_surrogate_pair_comes_out_whole_and_a_lone_half_is_mended)
     assert_reply(STOP_ANSWER, TEXT("a\\ud83d\\ude00\\\\ud83d\\ufffdb\\ufffd"));
     assert_text(buf_str(&heard), "10 in|a|\\ud83d\\ude00\\\\ud83d|\\ufffdb|\\ufffd|");
 }
-END_TEST
 
 TEST(every_kind_of_block_is_echoed_with_its_members_in_order)
 {
@@ -167,7 +165,6 @@ TEST(every_kind_of_block_is_echoed_with_its_members_in_order)
                               "{'citations':[{'n':1},{'n':2}],'type':'text','text':'a'}");
     assert_text(buf_str(&heard), "10 in|~hm|a|");
 }
-END_TEST
 
 TEST(tool_input_is_the_bytes_that_came_and_blank_text_beside_it_is_dropped)
 {
@@ -187,7 +184,6 @@ TEST(tool_input_is_the_bytes_that_came_and_blank_text_beside_it_is_dropped)
                  "'caller':{'type':'direct'}}," CALL("b", "{}") "," CALL("c", "{'from':'code'}"));
     assert_contains(buf_str(&heard), "n()|n()|n()|");
 }
-END_TEST
 
 TEST_EACH(a_call_that_is_not_whole_fails_the_reply, 4)
 {
@@ -201,7 +197,6 @@ TEST_EACH(a_call_that_is_not_whole_fails_the_reply, 4)
     stop_for("tool_use");
     assert_worth_a_retry("api_error");
 }
-END_TEST
 
 static const char *const CUTS[][2] = {
     { "max_tokens", "max_tokens" },
@@ -227,7 +222,6 @@ TEST_EACH(a_cut_off_reply_keeps_its_text_and_nothing_unanswered, COUNT(CUTS))
     ck_assert_str_eq(reply.err.code, CUTS[_i][1]);
     ck_assert_int_eq(reply.err.cls, ERR_PERMANENT);
 }
-END_TEST
 
 TEST_EACH(a_paused_reply_keeps_its_open_server_call, 2)
 {
@@ -236,7 +230,6 @@ TEST_EACH(a_paused_reply_keeps_its_open_server_call, 2)
     stop_for(_i ? "compaction" : "pause_turn");
     assert_reply(STOP_CONTINUE, SEARCH("s1"));
 }
-END_TEST
 
 TEST_EACH(a_refused_reply_is_discarded_and_says_why, 2)
 {
@@ -250,7 +243,6 @@ TEST_EACH(a_refused_reply_is_discarded_and_says_why, 2)
     ck_assert_str_eq(reply.err.code, reason);
     assert_contains(str_of(reply.err.message), "(cyber): No.");
 }
-END_TEST
 
 TEST(calls_run_only_when_the_stop_reason_says_so)
 {
@@ -260,7 +252,6 @@ TEST(calls_run_only_when_the_stop_reason_says_so)
     stop_for("end_turn");
     assert_reply(STOP_ANSWER, TEXT("a"));
 }
-END_TEST
 
 TEST_EACH(a_reply_with_nothing_to_keep_is_an_answer_with_no_message, 2)
 {
@@ -271,7 +262,6 @@ TEST_EACH(a_reply_with_nothing_to_keep_is_an_answer_with_no_message, 2)
     stop_for(_i ? "tool_use" : "end_turn");
     assert_reply(STOP_ANSWER, NULL);
 }
-END_TEST
 
 TEST(the_space_between_cited_sentences_survives)
 {
@@ -282,7 +272,6 @@ TEST(the_space_between_cited_sentences_survives)
     stop_for("end_turn");
     assert_reply(STOP_ANSWER, TEXT("A.") "," TEXT(" B."));
 }
-END_TEST
 
 TEST(a_repeated_call_runs_once_and_bad_ids_and_names_are_replaced)
 {
@@ -302,7 +291,6 @@ TEST(a_repeated_call_runs_once_and_bad_ids_and_names_are_replaced)
     tool_alias(alias, str_of("docs.search"), 0);
     ck_assert(json_is(json_get(json_at(calls, 2), "name"), alias));
 }
-END_TEST
 
 TEST(a_fallback_drops_what_the_first_model_left_open)
 {
@@ -319,7 +307,6 @@ TEST(a_fallback_drops_what_the_first_model_left_open)
     stop_for("tool_use");
     assert_reply(STOP_TOOL_USE, TEXT("a") ",{'type':'fallback'}," THOUGHT "," CALL("b", "{}"));
 }
-END_TEST
 
 TEST(usage_is_overwritten_and_the_container_kept)
 {
@@ -330,7 +317,6 @@ TEST(usage_is_overwritten_and_the_container_kept)
     ck_assert_mem_eq(&reply.usage, (&(struct usage){ 10, 7, 5, 3 }), sizeof reply.usage);
     assert_json(reply.container, "'c'");
 }
-END_TEST
 
 TEST(the_tokens_of_a_compaction_are_counted)
 {
@@ -343,7 +329,6 @@ TEST(the_tokens_of_a_compaction_are_counted)
     play();
     ck_assert_mem_eq(&reply.usage, (&(struct usage){ 910, 57, 5, 0 }), sizeof reply.usage);
 }
-END_TEST
 
 TEST(a_stream_that_ends_early_fails_and_keeps_its_usage)
 {
@@ -354,7 +339,6 @@ TEST(a_stream_that_ends_early_fails_and_keeps_its_usage)
     assert_worth_a_retry("connection");
     ck_assert_int_eq(reply.usage.input, 10);
 }
-END_TEST
 
 TEST_EACH(an_error_event_fails_the_reply, 2)
 {
@@ -364,7 +348,6 @@ TEST_EACH(an_error_event_fails_the_reply, 2)
     stop_for("end_turn");
     assert_worth_a_retry("overloaded");
 }
-END_TEST
 
 TEST_EACH(a_garbled_stream_fails_the_reply, 3)
 {
@@ -379,7 +362,6 @@ TEST_EACH(a_garbled_stream_fails_the_reply, 3)
     stop_for("end_turn");
     assert_worth_a_retry("api_error");
 }
-END_TEST
 
 TEST_EACH(a_reply_is_limited_in_bytes_and_blocks, 2)
 {
@@ -392,4 +374,3 @@ TEST_EACH(a_reply_is_limited_in_bytes_and_blocks, 2)
     assert_reply(STOP_FAILED, NULL);
     assert_contains(str_of(reply.err.message), _i ? "64 MB" : "4096 blocks");
 }
-END_TEST

@@ -97,7 +97,6 @@ TEST(an_agent_without_approval_rules_has_those_of_default)
     ck_assert_uint_eq(config_agent(config, "own")->approval_rule_count, 2);
     ck_assert_uint_eq(config_agent(config, "none")->approval_rule_count, 0);
 }
-END_TEST
 
 TEST_EACH(a_mistake_is_reported_with_its_place, COUNT(mistakes))
 {

@@ -28,7 +28,6 @@ TEST(a_turn_starts_at_each_user_message_that_answers_no_call)
     assert_turns(spell(Q ",%s," A "," Q "," A, round),
                  spell("[" Q ",%s," A "],[" Q "," A "]", round));
 }
-END_TEST
 
 TEST(blank_text_thinking_and_the_messages_that_they_leave_empty_are_dropped)
 {
@@ -36,7 +35,6 @@ TEST(blank_text_thinking_and_the_messages_that_they_leave_empty_are_dropped)
         Q "," ASSISTANT("[{'type':'thinking','thinking':'t'}," TEXT(" ") "]") "," USER("''") "," A,
         "[" Q "," A "]");
 }
-END_TEST
 
 TEST(what_an_sdk_or_an_app_added_is_dropped)
 {
@@ -44,7 +42,6 @@ TEST(what_an_sdk_or_an_app_added_is_dropped)
                    "null,'cache_control':{}}]}",
                  "[" Q "," ASSISTANT("[" TEXT("a") "]") "]");
 }
-END_TEST
 
 TEST(results_go_right_after_their_calls_in_order)
 {
@@ -56,7 +53,6 @@ TEST(results_go_right_after_their_calls_in_order)
         spell(Q ",%s,%s," A ",%s", calls, USER("[" RESULT("2") "]"), USER("[" RESULT("1") "]")),
         spell("[" Q ",%s,%s," A "]", calls, USER("[" RESULT("1") "," RESULT("2") "]")));
 }
-END_TEST
 
 TEST_EACH(an_unanswered_call_gets_an_unknown_outcome, 2)
 {
@@ -68,20 +64,17 @@ TEST_EACH(an_unanswered_call_gets_an_unknown_outcome, 2)
     assert_contains(json_get(result, "content"), "outcome_unknown");
     ck_assert(json_true(json_get(result, "is_error")));
 }
-END_TEST
 
 TEST(a_server_call_is_kept_only_with_its_result)
 {
     assert_turns(Q "," ASSISTANT("[" SEARCH("1") "," FOUND("1") "," SEARCH("2") "]"),
                  "[" Q "," ASSISTANT("[" SEARCH("1") "," FOUND("1") "]") "]");
 }
-END_TEST
 
 TEST(a_greeting_gets_a_user_message_to_follow)
 {
     assert_turns(A "," Q, "[" USER("'(The conversation begins.)'") "," A "],[" Q "]");
 }
-END_TEST
 
 static const char *const REFUSED[][2] = {
     { "{}", "history must be an array" },
@@ -110,4 +103,3 @@ TEST_EACH(what_has_no_right_mending_is_refused_by_its_place, COUNT(REFUSED))
     assert_contains(str_of(err.message), REFUSED[_i][1]);
     ck_assert_uint_eq(out.n, 0);
 }
-END_TEST

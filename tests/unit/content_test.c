@@ -20,7 +20,6 @@ TEST(blank_means_unicode_white_space_escaped_or_not)
     for (size_t i = 0; i < COUNT(visible); i++)
         ck_assert_msg(!content_is_blank(SPELL("' %s '", visible[i])), "%s", visible[i]);
 }
-END_TEST
 
 static const struct {
     const char *message, *content;
@@ -50,7 +49,6 @@ TEST_EACH(a_message_is_made_acceptable, COUNT(ACCEPTED))
                   err.message);
     assert_json(buf_str(&out), "{'role':'user','content':%s}", ACCEPTED[_i].content);
 }
-END_TEST
 
 static const struct {
     const char *message, *error;
@@ -78,7 +76,6 @@ TEST_EACH(a_bad_message_is_refused_by_its_place_and_appends_nothing, COUNT(REFUS
     assert_contains(str_of(err.message), REFUSED[_i].error);
     assert_text(buf_str(&out), "before");
 }
-END_TEST
 
 /* Media */
 
@@ -124,7 +121,6 @@ TEST_EACH(an_image_has_the_type_of_its_bytes_and_sides_of_at_most_8000, COUNT(IM
     ck_assert_msg(content_media(&out, base64_of_hex(IMAGES[_i].largest), &err), "%s", err.message);
     ck_assert(json_is(json_get(json_get(buf_str(&out), "source"), "media_type"), IMAGES[_i].type));
 }
-END_TEST
 
 TEST(an_image_may_be_10_mb_of_base64)
 {
@@ -133,14 +129,12 @@ TEST(an_image_may_be_10_mb_of_base64)
     ck_assert(!content_media(&out, SPELL("'" PNG "%sAAAA'", filler), &err));
     assert_contains(str_of(err.message), "10 MB");
 }
-END_TEST
 
 TEST(other_spellings_of_base64_become_the_standard_one)
 {
     ck_assert(content_media(&out, SPELL("'data:image/gif;base64," PNG "\\r\\n\\/-_A+w'"), &err));
     assert_json(json_get(json_get(buf_str(&out), "source"), "data"), "'" PNG "/+/A+w=='");
 }
-END_TEST
 
 TEST(unusable_data_says_why)
 {
@@ -158,7 +152,6 @@ TEST(unusable_data_says_why)
         assert_contains(str_of(err.message), cases[i][1]);
     }
 }
-END_TEST
 
 /* Replies */
 
@@ -176,7 +169,6 @@ TEST(thinking_can_be_taken_out_and_text_read)
     content_text(&out, SPELL("{'role':'user','content':'c'}"));
     assert_text(buf_str(&out), "a\\nbc");
 }
-END_TEST
 
 /* Results */
 
@@ -196,7 +188,6 @@ TEST(text_is_cut_between_characters_and_marked)
     content_fit(&out, content, content_measure(content));
     ck_assert(str_eq(buf_str(&out), content));
 }
-END_TEST
 
 TEST(blocks_share_the_room_and_media_is_kept_whole_or_left_out)
 {
@@ -215,7 +206,6 @@ TEST(blocks_share_the_room_and_media_is_kept_whole_or_left_out)
         "[Left out for lack of room: 1 image or document block.]'}]",
         image);
 }
-END_TEST
 
 TEST(a_failure_has_one_shape)
 {
@@ -224,7 +214,6 @@ TEST(a_failure_has_one_shape)
     assert_json(str_of(text),
                 "{'ok':false,'error':'busy','message':'say \\'later\\'','retry_after':2}");
 }
-END_TEST
 
 static const struct {
     const char *content;
@@ -247,4 +236,3 @@ TEST_EACH(a_result_is_never_blank_and_an_error_is_only_text, COUNT(RESULTS))
                         RESULTS[_i].is_error);
     assert_json(buf_str(&out), "{'type':'tool_result','tool_use_id':'t1'%s}", RESULTS[_i].members);
 }
-END_TEST

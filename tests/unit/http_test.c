@@ -74,7 +74,6 @@ TEST(pieces_go_out_as_one_body_and_any_status_is_a_complete_response)
     ck_assert_int_eq(seen.status, 500);
     assert_text(buf_str(&seen.body), "oops");
 }
-END_TEST
 
 /* Left to itself, libcurl would send the second request again, and get the third reply. */
 TEST_EACH(a_request_that_dies_on_a_reused_connection_is_not_sent_again, 3)
@@ -93,7 +92,6 @@ TEST_EACH(a_request_that_dies_on_a_reused_connection_is_not_sent_again, 3)
     ck_assert_int_eq(seen.outcome, HTTP_COMPLETE);
     ck_assert_uint_eq(server->requests, 3);
 }
-END_TEST
 
 TEST(calls_share_a_connection)
 {
@@ -104,7 +102,6 @@ TEST(calls_share_a_connection)
     ck_assert_int_eq(seen.status, 200);
     ck_assert_uint_eq(server->connections, 1);
 }
-END_TEST
 
 TEST(a_refused_connection_sent_nothing)
 {
@@ -114,7 +111,6 @@ TEST(a_refused_connection_sent_nothing)
     ck_assert_int_eq(seen.outcome, HTTP_NOT_SENT);
     ck_assert_int_eq(seen.err.cls, ERR_TRANSIENT);
 }
-END_TEST
 
 TEST(nothing_is_sent_once_the_lease_has_lapsed)
 {
@@ -125,7 +121,6 @@ TEST(nothing_is_sent_once_the_lease_has_lapsed)
     ck_assert_int_eq(seen.outcome, HTTP_NOT_SENT);
     ck_assert_uint_eq(server->requests, 0);
 }
-END_TEST
 
 TEST(a_response_cut_short_is_broken_and_what_came_is_delivered)
 {
@@ -136,7 +131,6 @@ TEST(a_response_cut_short_is_broken_and_what_came_is_delivered)
     ck_assert_int_eq(seen.outcome, HTTP_BROKEN);
     assert_text(buf_str(&seen.body), "part");
 }
-END_TEST
 
 TEST(a_redirect_is_not_followed)
 {
@@ -146,7 +140,6 @@ TEST(a_redirect_is_not_followed)
     ck_assert_int_eq(seen.status, 307);
     ck_assert_uint_eq(server->requests, 1);
 }
-END_TEST
 
 TEST(a_call_cancelled_from_its_data_never_ends)
 {
@@ -159,7 +152,6 @@ TEST(a_call_cancelled_from_its_data_never_ends)
     ck_assert_uint_eq(server->requests, 2);
     ck_assert_int_eq(seen.endings, 1);
 }
-END_TEST
 
 TEST(a_call_that_awaits_its_reply_counts_as_sent)
 {
@@ -169,7 +161,6 @@ TEST(a_call_that_awaits_its_reply_counts_as_sent)
     http_cancel(seen.call);
     ck_assert_int_eq(seen.endings, 0);
 }
-END_TEST
 
 static const struct {
     const char *headers;
@@ -190,7 +181,6 @@ TEST_EACH(the_wait_that_a_server_asks_for_is_read_in_each_form, COUNT(WAITS))
     post();
     ck_assert_int_eq(seen.retry_after_ms, WAITS[_i].ms);
 }
-END_TEST
 
 TEST(text_cannot_break_out_of_a_header)
 {
@@ -201,4 +191,3 @@ TEST(text_cannot_break_out_of_a_header)
     ck_assert(!http_add_header(&headers, "", "x"));
     ck_assert_ptr_null(headers);
 }
-END_TEST

@@ -21,7 +21,6 @@ TEST(what_rfc_8259_allows_passes)
     for (size_t i = 0; i < COUNT(texts); i++)
         ck_assert_msg(json_check(SPELL("%s", texts[i]), NULL), "%s", texts[i]);
 }
-END_TEST
 
 TEST(what_it_does_not_allow_fails)
 {
@@ -47,7 +46,6 @@ TEST(what_it_does_not_allow_fails)
         ck_assert_msg(!json_check(SPELL("%s", texts[i]), NULL), "%s", texts[i]);
     ck_assert(!json_check(NO_STR, NULL));
 }
-END_TEST
 
 TEST(a_fault_is_found_at_every_place_in_a_long_string)
 {
@@ -56,7 +54,6 @@ TEST(a_fault_is_found_at_every_place_in_a_long_string)
             ck_assert(!json_check(
                 SPELL("'%s%c%s'", repeated("x", at), *fault, repeated("x", 24 - at)), NULL));
 }
-END_TEST
 
 TEST(an_error_says_what_and_where)
 {
@@ -64,7 +61,6 @@ TEST(an_error_says_what_and_where)
     ck_assert(!json_check(SPELL("{'a' 1}"), &err));
     ck_assert_str_eq(err.message, "not valid JSON: expected a colon at byte 6");
 }
-END_TEST
 
 static struct str nested(size_t depth)
 {
@@ -80,7 +76,6 @@ TEST(depth_is_limited)
     ck_assert(!json_is_shallow(nested(JSON_SHALLOW_DEPTH + 1)));
     ck_assert(json_is_shallow(SPELL("['%s',%s1]", repeated("[", 500), repeated("{},", 500))));
 }
-END_TEST
 
 TEST(faults_inside_strings_are_mended_and_no_others)
 {
@@ -91,7 +86,6 @@ TEST(faults_inside_strings_are_mended_and_no_others)
                 "['\\ufffd!\\ufffd\\n\\'é\\ud83d\\ude00']");
     ck_assert_ptr_null(json_accept(SPELL("['\\ud83d',]"), &spare, NULL).p);
 }
-END_TEST
 
 TEST(lookups_give_the_bytes_that_came_and_chain_through_what_is_missing)
 {
@@ -105,7 +99,6 @@ TEST(lookups_give_the_bytes_that_came_and_chain_through_what_is_missing)
     ck_assert(!json_is(SPELL("'a\\u0000'"), "a"));
     ck_assert(!json_is(SPELL("'\\n'"), "\\n"));
 }
-END_TEST
 
 TEST(integers_saturate)
 {
@@ -115,7 +108,6 @@ TEST(integers_saturate)
     ck_assert_int_eq(json_int(SPELL("-2.9"), 0), -2);
     ck_assert_int_eq(json_int(SPELL("'7'"), 5), 5);
 }
-END_TEST
 
 TEST(the_canonical_form_ignores_spacing_order_and_escapes)
 {
@@ -123,7 +115,6 @@ TEST(the_canonical_form_ignores_spacing_order_and_escapes)
     json_canonical(&out, SPELL("{ 'b':[2, 1.0], '\\u0061':{'y':'\\/\\u00e9','x':null} }"));
     assert_json(buf_str(&out), "{'a':{'x':null,'y':'/é'},'b':[2,1.0]}");
 }
-END_TEST
 
 TEST(writing_puts_in_the_commas_and_leaves_out_what_is_absent)
 {
@@ -138,7 +129,6 @@ TEST(writing_puts_in_the_commas_and_leaves_out_what_is_absent)
     buf_adds(&out, "]}");
     assert_json(buf_str(&out), "{'a\\'':'\\u0000\\t\\ufffd,','list':[-9223372036854775808,false]}");
 }
-END_TEST
 
 /* Properties, with json-c as the oracle */
 
@@ -247,7 +237,6 @@ TEST(random_documents_and_their_canonical_forms_read_as_json_c_reads_them)
         json_object_put(oracle);
     }
 }
-END_TEST
 
 TEST(no_damaged_document_that_json_c_rejects_is_accepted)
 {
@@ -267,7 +256,6 @@ TEST(no_damaged_document_that_json_c_rejects_is_accepted)
     }
     ck_assert(accepted > 500 && refused > 500);
 }
-END_TEST
 
 TEST(any_bytes_are_written_as_a_valid_string)
 {
@@ -285,4 +273,3 @@ TEST(any_bytes_are_written_as_a_valid_string)
         ck_assert(!ascii || str_eq(buf_str(&back), buf_str(&bytes)));
     }
 }
-END_TEST

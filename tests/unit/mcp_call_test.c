@@ -20,7 +20,6 @@ TEST(an_event_stream_brings_progress_and_then_the_result)
     assert_text(buf_str(&call->progress),
                 quoted("{'progress':0.5,'total':2},{'progress':1,'message':'[redacted]'}"));
 }
-END_TEST
 
 TEST(a_flood_of_progress_is_thinned)
 {
@@ -34,7 +33,6 @@ TEST(a_flood_of_progress_is_thinned)
     assert_answer(call, "'done'");
     ck_assert_uint_lt(call->progress.n / strlen("{'progress':1},"), 1000);
 }
-END_TEST
 
 TEST(a_stream_that_ends_after_its_result_leaves_its_connection_for_the_next_call)
 {
@@ -48,7 +46,6 @@ TEST(a_stream_that_ends_after_its_result_leaves_its_connection_for_the_next_call
     assert_answer(rig_call("{}"), "'done'");
     ck_assert_int_eq(rig_seen("tools/call", 1)->port, first->port);
 }
-END_TEST
 
 TEST(a_stream_that_stays_open_after_its_result_is_closed)
 {
@@ -58,7 +55,6 @@ TEST(a_stream_that_stays_open_after_its_result_is_closed)
     rig_close(rig.source);
     RIG_WAIT(rig_seen("tools/call", 0)->abandoned);
 }
-END_TEST
 
 TEST(a_servers_requests_are_answered_while_the_call_stays_open)
 {
@@ -74,7 +70,6 @@ TEST(a_servers_requests_are_answered_while_the_call_stays_open)
     assert_answer(rig_await(call), "'done'");
     assert_contains(rig_seen("response", 1)->body, quoted("'id':'x','error':{'code':-32601"));
 }
-END_TEST
 
 TEST(a_legacy_stream_is_resumed_from_its_last_event_and_not_posted_again)
 {
@@ -88,7 +83,6 @@ TEST(a_legacy_stream_is_resumed_from_its_last_event_and_not_posted_again)
     assert_contains(rig_seen("GET", 1)->headers, "Last-Event-ID: e2\n");
     assert_contains(rig_seen("GET", 1)->headers, "Mcp-Session-Id: s1\nX-Api-Key: " RIG_KEY);
 }
-END_TEST
 
 TEST_EACH(a_resume_that_fails_leaves_the_outcome_unknown, 2)
 {
@@ -98,7 +92,6 @@ TEST_EACH(a_resume_that_fails_leaves_the_outcome_unknown, 2)
     assert_ending(rig_call("{}"), CALL_UNKNOWN, "unavailable");
     ck_assert_uint_eq(rig_count("tools/call"), 1);
 }
-END_TEST
 
 static const struct {
     struct canned answer;
@@ -141,7 +134,6 @@ TEST_EACH(a_failed_call_with_side_effects_is_sent_once_and_explained, COUNT(fail
     ck_assert(!strstr(call->err.message, "127.0.0.1"));
     assert_text(rig_trace(), "server/discover tools/call");
 }
-END_TEST
 
 TEST(a_repeatable_call_is_sent_again_under_the_same_key)
 {
@@ -150,7 +142,6 @@ TEST(a_repeatable_call_is_sent_again_under_the_same_key)
     assert_answer(rig_call_repeatable("{}"), "'done'");
     assert_contains(rig_seen("tools/call", 1)->headers, "Idempotency-Key: idem-1\n");
 }
-END_TEST
 
 TEST(a_call_that_may_have_run_once_stays_unknown_when_its_resend_is_refused)
 {
@@ -159,7 +150,6 @@ TEST(a_call_that_may_have_run_once_stays_unknown_when_its_resend_is_refused)
     RIG_ON("tools/call", .status = 413);
     assert_ending(rig_call_repeatable("{}"), CALL_UNKNOWN, "invalid_arguments");
 }
-END_TEST
 
 TEST(a_short_rate_limit_is_waited_out_and_a_long_one_passed_on)
 {
@@ -171,7 +161,6 @@ TEST(a_short_rate_limit_is_waited_out_and_a_long_one_passed_on)
     ck_assert_int_eq(call->retry_after_ms, 120000);
     ck_assert_uint_eq(rig_count("tools/call"), 2);
 }
-END_TEST
 
 TEST(a_server_that_cannot_be_reached_has_not_run_the_call)
 {
@@ -187,7 +176,6 @@ TEST(a_server_that_cannot_be_reached_has_not_run_the_call)
     assert_ending(rig_call("{}"), CALL_FAILED, "unavailable");
     close(deaf);
 }
-END_TEST
 
 TEST(an_unusable_credential_is_reported_as_it_is_and_nothing_is_sent)
 {
@@ -196,7 +184,6 @@ TEST(an_unusable_credential_is_reported_as_it_is_and_nothing_is_sent)
     assert_ending(rig_call("{}"), CALL_FAILED, "invalid_secret");
     ck_assert_uint_eq(rig_trace().n, 0);
 }
-END_TEST
 
 TEST(a_call_that_takes_too_long_is_unknown_and_the_server_is_told)
 {
@@ -208,7 +195,6 @@ TEST(a_call_that_takes_too_long_is_unknown_and_the_server_is_told)
     rig_close(rig.source);
     assert_text(rig_trace(), OPENING " tools/list tools/call notifications/cancelled DELETE");
 }
-END_TEST
 
 TEST(a_call_that_times_out_before_the_session_opens_has_not_run)
 {
@@ -218,7 +204,6 @@ TEST(a_call_that_times_out_before_the_session_opens_has_not_run)
     assert_ending(rig_call("{}"), CALL_FAILED, "timeout");
     rig_release(rig_seen("initialize", 0), ":\n\n");
 }
-END_TEST
 
 TEST_EACH(cancelling_tells_the_server_in_its_eras_way, 2)
 {
@@ -235,7 +220,6 @@ TEST_EACH(cancelling_tells_the_server_in_its_eras_way, 2)
     if (!_i)
         assert_contains(rig_seen("notifications/cancelled", 0)->body, "\"requestId\":3");
 }
-END_TEST
 
 /* Each round lets the loop run a little further, until the call has ended by itself. */
 TEST(a_call_may_be_cancelled_at_any_moment_and_leaves_no_session_behind)
@@ -254,7 +238,6 @@ TEST(a_call_may_be_cancelled_at_any_moment_and_leaves_no_session_behind)
             break;
     }
 }
-END_TEST
 
 TEST(a_redirect_within_the_origin_is_followed_but_not_for_ever)
 {
@@ -267,7 +250,6 @@ TEST(a_redirect_within_the_origin_is_followed_but_not_for_ever)
     assert_ending(rig_call("{}"), CALL_FAILED, "protocol_error");
     ck_assert_uint_eq(rig_count("tools/call"), 2 + 4);
 }
-END_TEST
 
 TEST(no_redirect_leads_to_another_scheme_host_or_port)
 {
@@ -283,7 +265,6 @@ TEST(no_redirect_leads_to_another_scheme_host_or_port)
     AUTO_FREE char *same = url_redirect_target("https://a.test/mcp/", "https://A.test:443/mcp");
     ck_assert_ptr_nonnull(same);
 }
-END_TEST
 
 TEST(a_header_mismatch_lists_the_tools_again_and_retries_once)
 {
@@ -297,7 +278,6 @@ TEST(a_header_mismatch_lists_the_tools_again_and_retries_once)
     assert_ending(rig_call("{}"), CALL_FAILED, "protocol_error");
     ck_assert_uint_eq(rig_count("tools/call"), 4);
 }
-END_TEST
 
 #define QUESTIONS "{'who':{'method':'elicitation/create','params':{'message':'Who?'}}}"
 
@@ -317,7 +297,6 @@ TEST(questions_go_to_the_caller_and_its_answers_go_back_with_the_state)
                     quoted("'inputResponses':{'who':{'action':'decline'}},'requestState':'one'"));
     assert_contains(rig_seen("tools/call", 2)->body, quoted("'arguments':{},'requestState':'two'"));
 }
-END_TEST
 
 TEST(answers_are_not_sent_to_a_legacy_server_which_would_start_the_tool_afresh)
 {
@@ -326,7 +305,6 @@ TEST(answers_are_not_sent_to_a_legacy_server_which_would_start_the_tool_afresh)
     assert_ending(rig_await(rig_call_start(rig.source, again)), CALL_FAILED, "protocol_error");
     ck_assert_uint_eq(rig_count("tools/call"), 0);
 }
-END_TEST
 
 TEST(rounds_that_ask_nothing_are_capped)
 {
@@ -336,7 +314,6 @@ TEST(rounds_that_ask_nothing_are_capped)
     assert_ending(rig_call("{}"), CALL_UNKNOWN, "protocol_error");
     ck_assert_uint_eq(rig_count("tools/call"), 11);
 }
-END_TEST
 
 TEST(a_result_is_mended_redacted_and_its_ignored_arguments_become_a_warning)
 {
@@ -350,7 +327,6 @@ TEST(a_result_is_mended_redacted_and_its_ignored_arguments_become_a_warning)
     assert_contains(call->warnings, quoted("[{'code':'ignored_arguments','message':"));
     assert_contains(call->warnings, "colour");
 }
-END_TEST
 
 TEST_EACH(a_huge_reply_is_cut_off_while_it_is_read, 2)
 {
@@ -365,4 +341,3 @@ TEST_EACH(a_huge_reply_is_cut_off_while_it_is_read, 2)
     assert_contains(str_of(call->err.message), "ran the call");
     ck_assert_uint_eq(rig_count("tools/call"), 1);
 }
-END_TEST

@@ -49,7 +49,6 @@ TEST_EACH(a_result_becomes_content_that_the_api_accepts, COUNT(results))
     AUTO_BUF spare = { 0 };
     assert_text(content_of(results[_i].result, 1000, &spare), quoted(results[_i].content));
 }
-END_TEST
 
 TEST(an_image_that_is_not_one_becomes_a_note)
 {
@@ -57,7 +56,6 @@ TEST(an_image_that_is_not_one_becomes_a_note)
     struct str content = content_of("{'content':[{'type':'image','data':'AAAA'}]}", 1000, &spare);
     assert_contains(content, "[Image left out: the data");
 }
-END_TEST
 
 TEST(long_text_is_cut_and_images_do_not_count_against_it)
 {
@@ -65,7 +63,6 @@ TEST(long_text_is_cut_and_images_do_not_count_against_it)
     struct str content = content_of("{'content':[" TEXT("0123456789") "," IMAGE "]}", 4, &spare);
     assert_contains(content, quoted("[" TEXT("0123") "," IMAGE_BLOCK));
 }
-END_TEST
 
 #define MARKED(type, name) "{'type':'" type "','x-mcp-header':" name "}"
 #define WITH(schema) "{'properties':{'a':" schema "}}"
@@ -90,7 +87,6 @@ TEST(invalid_marks_are_found)
     for (size_t i = 0; i < COUNT(invalid_marks); i++)
         ck_assert_msg(mcp_find_hints(str_of(quoted(invalid_marks[i])), &hints), "row %zu", i);
 }
-END_TEST
 
 TEST(a_property_or_a_default_that_is_named_like_the_mark_is_no_mark)
 {
@@ -99,7 +95,6 @@ TEST(a_property_or_a_default_that_is_named_like_the_mark_is_no_mark)
     ck_assert_ptr_null(mcp_find_hints(str_of(quoted(schema)), &hints));
     ck_assert_uint_eq(hints.n, 0);
 }
-END_TEST
 
 static const struct {
     const char *value, *header;
@@ -130,4 +125,3 @@ TEST_EACH(a_marked_argument_becomes_a_header, COUNT(header_values))
     ck_assert_pstr_eq(headers ? headers->data : NULL, expected);
     curl_slist_free_all(headers);
 }
-END_TEST

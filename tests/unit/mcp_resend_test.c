@@ -83,7 +83,6 @@ TEST(each_failure_has_its_verdict)
                       "row %zu", i);
     }
 }
-END_TEST
 
 TEST(the_wait_is_the_longer_of_backoff_and_retry_after_if_there_is_time_for_it)
 {
@@ -94,4 +93,3 @@ TEST(the_wait_is_the_longer_of_backoff_and_retry_after_if_there_is_time_for_it)
     limited.retry_after_ms = 5001;
     ck_assert_int_eq(resend_decide(&limited, &generous).step, RESEND_NEVER);
 }
-END_TEST

@@ -21,7 +21,6 @@ TEST(a_legacy_server_is_initialized_listed_called_and_taken_leave_of)
     assert_contains(rig_seen("DELETE", 0)->headers, "Mcp-Session-Id: s1\nX-Api-Key: " RIG_KEY);
     ck_assert_int_eq(mcp_era_known(&rig.server), ERA_LEGACY);
 }
-END_TEST
 
 TEST(a_modern_server_needs_no_handshake_and_is_offered_elicitation)
 {
@@ -40,7 +39,6 @@ TEST(a_modern_server_needs_no_handshake_and_is_offered_elicitation)
     assert_contains(seen->body, quoted("clientCapabilities':{'elicitation':"));
     assert_contains(seen->body, quoted("'traceparent':'00-ab-cd-01'"));
 }
-END_TEST
 
 static const struct canned legacy_probe_answers[] = {
     { .result = "{}" },
@@ -66,7 +64,6 @@ TEST_EACH(any_other_answer_to_the_probe_means_legacy_and_is_remembered, COUNT(le
     assert_text(rig_trace(), OPENING " tools/call DELETE initialize notifications/initialized "
                                      "tools/call");
 }
-END_TEST
 
 TEST(a_probe_refused_for_a_version_that_the_server_lists_is_made_again)
 {
@@ -76,7 +73,6 @@ TEST(a_probe_refused_for_a_version_that_the_server_lists_is_made_again)
     ck_assert(rig_list()->listed);
     assert_text(rig_trace(), "server/discover server/discover tools/list");
 }
-END_TEST
 
 TEST(a_session_that_a_refused_probe_opened_is_deleted_and_never_used)
 {
@@ -86,7 +82,6 @@ TEST(a_session_that_a_refused_probe_opened_is_deleted_and_never_used)
     assert_contains(rig_seen("DELETE", 0)->headers, "Mcp-Session-Id: stray\n");
     ck_assert(!str_contains(rig_seen("initialize", 0)->headers, "Mcp-Session-Id"));
 }
-END_TEST
 
 TEST(an_outage_during_the_probe_is_not_taken_for_an_era)
 {
@@ -95,7 +90,6 @@ TEST(an_outage_during_the_probe_is_not_taken_for_an_era)
     ck_assert(rig_list()->listed);
     assert_text(rig_trace(), "server/discover server/discover tools/list");
 }
-END_TEST
 
 TEST(a_legacy_server_that_fails_on_every_probe_still_works)
 {
@@ -104,7 +98,6 @@ TEST(a_legacy_server_that_fails_on_every_probe_still_works)
     ck_assert(rig_list()->listed);
     ck_assert_int_eq(mcp_era_known(&rig.server), ERA_AUTO);
 }
-END_TEST
 
 TEST(instructions_are_not_lost_to_an_outage_when_the_era_is_known)
 {
@@ -113,7 +106,6 @@ TEST(instructions_are_not_lost_to_an_outage_when_the_era_is_known)
     RIG_ON("server/discover", .status = 503);
     assert_text(rig_list()->instructions, "\"Be modern.\"");
 }
-END_TEST
 
 static const struct {
     enum mcp_era guess, truth;
@@ -134,7 +126,6 @@ TEST_EACH(a_suggested_era_spares_the_probe_or_mends_itself, COUNT(guesses))
     mcp_era_suggest(&rig.server, guesses[_i].guess);
     ck_assert_int_eq(mcp_era_known(&rig.server), guesses[_i].truth);
 }
-END_TEST
 
 TEST_EACH(a_pinned_era_is_the_only_one_tried, 2)
 {
@@ -143,7 +134,6 @@ TEST_EACH(a_pinned_era_is_the_only_one_tried, 2)
     assert_ending(rig_list(), CALL_FAILED, "protocol_error");
     assert_text(rig_trace(), _i ? "initialize" : "server/discover");
 }
-END_TEST
 
 TEST(a_server_that_is_upgraded_under_a_session_is_followed)
 {
@@ -153,7 +143,6 @@ TEST(a_server_that_is_upgraded_under_a_session_is_followed)
     assert_answer(rig_call("{}"), "'done'");
     ck_assert_int_eq(mcp_era_known(&rig.server), ERA_MODERN);
 }
-END_TEST
 
 TEST(a_version_that_we_do_not_speak_is_named_and_its_session_ended)
 {
@@ -163,7 +152,6 @@ TEST(a_version_that_we_do_not_speak_is_named_and_its_session_ended)
     assert_contains(str_of(rig_list()->err.message), "1999-01-01");
     assert_contains(rig_seen("DELETE", 0)->headers, "Mcp-Session-Id: old\n");
 }
-END_TEST
 
 TEST(invalid_parameters_at_initialize_are_explained_as_a_wrong_key)
 {
@@ -175,7 +163,6 @@ TEST(invalid_parameters_at_initialize_are_explained_as_a_wrong_key)
     assert_contains(str_of(listing->err.message), "API key is wrong");
     assert_contains(str_of(listing->err.message), "Invalid request parameters");
 }
-END_TEST
 
 TEST_EACH(calls_that_find_their_session_expired_share_one_new_one, 2)
 {
@@ -191,7 +178,6 @@ TEST_EACH(calls_that_find_their_session_expired_share_one_new_one, 2)
     ck_assert_uint_eq(rig_count("tools/call"), 6);
     assert_contains(rig_seen("tools/call", 5)->headers, "Mcp-Session-Id: s2\n");
 }
-END_TEST
 
 TEST(a_session_is_opened_again_only_once_for_a_call)
 {
@@ -200,7 +186,6 @@ TEST(a_session_is_opened_again_only_once_for_a_call)
     assert_ending(rig_call("{}"), CALL_FAILED, "unavailable");
     ck_assert_uint_eq(rig_count("tools/call"), 2);
 }
-END_TEST
 
 TEST(a_session_that_opens_after_the_source_has_closed_is_deleted)
 {
@@ -213,7 +198,6 @@ TEST(a_session_that_opens_after_the_source_has_closed_is_deleted)
     rig_close(rig.source);
     assert_text(rig_trace(), "server/discover initialize DELETE");
 }
-END_TEST
 
 TEST(closing_does_not_wait_for_ever_for_a_goodbye)
 {
@@ -223,7 +207,6 @@ TEST(closing_does_not_wait_for_ever_for_a_goodbye)
     rig_close(rig.source);
     ck_assert_uint_eq(rig_count("DELETE"), 1);
 }
-END_TEST
 
 TEST(listing_again_reads_the_instructions_again)
 {
@@ -233,7 +216,6 @@ TEST(listing_again_reads_the_instructions_again)
     assert_text(rig_list()->instructions, "\"New.\"");
     assert_contains(rig_seen("DELETE", 0)->headers, "Mcp-Session-Id: s1\n");
 }
-END_TEST
 
 TEST(pages_are_joined_in_order_without_duplicates)
 {
@@ -245,7 +227,6 @@ TEST(pages_are_joined_in_order_without_duplicates)
     assert_contains(rig_seen("tools/list", 1)->body, "\"cursor\":\"\"");
     assert_contains(rig_seen("tools/list", 2)->body, "\"cursor\":\"c\"");
 }
-END_TEST
 
 TEST(pages_without_end_are_cut_off_with_a_warning)
 {
@@ -255,7 +236,6 @@ TEST(pages_without_end_are_cut_off_with_a_warning)
     ck_assert_uint_eq(json_count(listing->tools), 500);
     assert_contains(listing->warnings, "tools_truncated");
 }
-END_TEST
 
 TEST(tools_that_cannot_be_called_are_withheld_and_forged_hints_removed)
 {
@@ -270,7 +250,6 @@ TEST(tools_that_cannot_be_called_are_withheld_and_forged_hints_removed)
     assert_contains(json_at(listing->warnings, 0), "slow");
     assert_contains(json_at(listing->warnings, 2), "x-mcp-header is not a valid header name");
 }
-END_TEST
 
 TEST(a_server_without_tools_lists_none)
 {
@@ -278,7 +257,6 @@ TEST(a_server_without_tools_lists_none)
     RIG_ON("tools/list", .error = "{'code':-32601}");
     assert_text(rig_list()->tools, "[]");
 }
-END_TEST
 
 TEST(a_listing_that_keeps_failing_fails_after_three_tries)
 {
@@ -289,7 +267,6 @@ TEST(a_listing_that_keeps_failing_fails_after_three_tries)
     ck_assert_int_eq(listing->err.cls, ERR_TRANSIENT);
     ck_assert_uint_eq(rig_count("tools/list"), 3);
 }
-END_TEST
 
 TEST(a_listing_has_a_time_limit)
 {
@@ -298,4 +275,3 @@ TEST(a_listing_has_a_time_limit)
     RIG_ON("tools/list", .hold = true);
     assert_ending(rig_list(), CALL_FAILED, "timeout");
 }
-END_TEST

@@ -42,8 +42,8 @@ static pid_t start_stubborn_child(void)
     return child;
 }
 
-/* The tool does as its argument "do" says. Unless that is to tell something else, it says its pid.
- */
+/* The tool does as its argument "do" says. Unless that is to tell something else, it says
+ * its pid. */
 static void serve_call(struct str id, struct str order)
 {
     static struct buf held;
@@ -168,7 +168,6 @@ TEST_EACH(the_era_is_found_however_the_probe_is_met, COUNT(styles))
     assert_text(rig_list()->tools, quoted("[{'name':'save'}]"));
     ck_assert_int_eq(mcp_era_known(&rig.server), _i == 0 ? ERA_MODERN : ERA_LEGACY);
 }
-END_TEST
 
 TEST(a_users_chats_share_a_process_and_another_user_has_another)
 {
@@ -189,7 +188,6 @@ TEST(a_users_chats_share_a_process_and_another_user_has_another)
     RIG_WAIT(kill(second, 0) != 0);
     ck_assert(is_alive(first));
 }
-END_TEST
 
 TEST(a_server_gets_its_own_home_and_nothing_else_of_ours)
 {
@@ -208,7 +206,6 @@ TEST(a_server_gets_its_own_home_and_nothing_else_of_ours)
     ck_assert_int_eq(stat(home, &status), 0);
     ck_assert_uint_eq(status.st_mode & 0777, 0700);
 }
-END_TEST
 
 TEST(homes_keep_tenant_and_user_apart)
 {
@@ -216,7 +213,6 @@ TEST(homes_keep_tenant_and_user_apart)
     AUTO_FREE char *other = home_path("/s", (struct owner){ "a", "bc" });
     ck_assert_str_ne(one, other);
 }
-END_TEST
 
 TEST_EACH(a_crash_costs_one_error_and_takes_the_servers_children_along, 2)
 {
@@ -228,7 +224,6 @@ TEST_EACH(a_crash_costs_one_error_and_takes_the_servers_children_along, 2)
     ck_assert_int_gt(pid_in(rig_call("{}")), 0);
     await_death(orphan);
 }
-END_TEST
 
 TEST(a_server_that_died_while_idle_costs_nothing_even_if_that_is_not_yet_noticed)
 {
@@ -238,7 +233,6 @@ TEST(a_server_that_died_while_idle_costs_nothing_even_if_that_is_not_yet_noticed
     ck_assert_int_eq(waitid(P_PID, (id_t)first, &(siginfo_t){ 0 }, WEXITED | WNOWAIT), 0);
     ck_assert_int_ne(pid_in(rig_call("{}")), first);
 }
-END_TEST
 
 TEST(a_hang_costs_one_error_and_a_full_pipe_blocks_nothing)
 {
@@ -260,7 +254,6 @@ TEST(a_hang_costs_one_error_and_a_full_pipe_blocks_nothing)
     ck_assert_int_ne(pid_in(rig_call("{}")), first);
     RIG_WAIT(kill(first, 0) != 0);
 }
-END_TEST
 
 TEST(a_changed_environment_gets_a_new_process_and_the_old_one_finishes_its_calls)
 {
@@ -273,7 +266,6 @@ TEST(a_changed_environment_gets_a_new_process_and_the_old_one_finishes_its_calls
     rig.source->methods->cancel(rig.source, held->op);
     RIG_WAIT(kill(first, 0) != 0);
 }
-END_TEST
 
 TEST(calls_overlap_and_may_be_answered_in_any_order)
 {
@@ -282,7 +274,6 @@ TEST(calls_overlap_and_may_be_answered_in_any_order)
     ck_assert_int_gt(pid_in(rig_call("{'do':'release'}")), 0);
     assert_answer(rig_await(held), "'released'");
 }
-END_TEST
 
 TEST_EACH(cancelling_tells_the_server_and_its_late_reply_is_dropped, 2)
 {
@@ -293,7 +284,6 @@ TEST_EACH(cancelling_tells_the_server_and_its_late_reply_is_dropped, 2)
     assert_contains(rig_call("{'do':'recall'}")->content, "notifications/cancelled");
     ck_assert(!held->done);
 }
-END_TEST
 
 TEST(a_ping_is_answered_though_it_bears_our_id)
 {
@@ -301,7 +291,6 @@ TEST(a_ping_is_answered_though_it_bears_our_id)
     ck_assert_int_gt(pid_in(rig_call("{'do':'ping'}")), 0);
     assert_contains(rig_call("{'do':'recall'}")->content, quoted("\\'id\\':3,\\'result\\':{}"));
 }
-END_TEST
 
 TEST_EACH(a_huge_line_fails_its_own_call_and_no_other, 2)
 {
@@ -312,7 +301,6 @@ TEST_EACH(a_huge_line_fails_its_own_call_and_no_other, 2)
     rig_call("{'do':'release'}");
     assert_answer(rig_await(held), "'released'");
 }
-END_TEST
 
 TEST(a_command_that_does_not_exist_is_named)
 {
@@ -323,7 +311,6 @@ TEST(a_command_that_does_not_exist_is_named)
     ck_assert_int_eq(call->err.cls, ERR_FATAL);
     assert_contains(str_of(call->err.message), "no-such-mcp-server: No such file");
 }
-END_TEST
 
 TEST(a_server_that_always_exits_fails_the_listing_with_its_status)
 {
@@ -333,7 +320,6 @@ TEST(a_server_that_always_exits_fails_the_listing_with_its_status)
     rig.server.args = (struct names){ args, COUNT(args) };
     assert_contains(str_of(rig_list()->err.message), "exited with status 7");
 }
-END_TEST
 
 TEST(nothing_is_written_once_the_lease_has_lapsed)
 {
@@ -347,7 +333,6 @@ TEST(nothing_is_written_once_the_lease_has_lapsed)
     rig.server.tool_ms = 60000;
     ck_assert_int_eq(pid_in(rig_call("{}")), first);
 }
-END_TEST
 
 TEST(a_worker_that_is_killed_takes_its_servers_and_their_children_along)
 {
@@ -371,4 +356,3 @@ TEST(a_worker_that_is_killed_takes_its_servers_and_their_children_along)
     await_death(doomed[0]);
     await_death(doomed[1]);
 }
-END_TEST

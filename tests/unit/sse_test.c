@@ -40,7 +40,6 @@ TEST_EACH(events_are_the_same_wherever_the_bytes_are_split, COUNT(CASES))
         }
     }
 }
-END_TEST
 
 TEST(an_unfinished_event_sets_no_id_and_counts_as_pending)
 {
@@ -53,7 +52,6 @@ TEST(an_unfinished_event_sets_no_id_and_counts_as_pending)
     ck_assert_uint_eq(sse_pending(&sse), 0);
     sse_free(&sse);
 }
-END_TEST
 
 TEST(retry_takes_only_digits)
 {
@@ -63,4 +61,3 @@ TEST(retry_takes_only_digits)
     ck_assert_int_eq(sse.retry_ms, 250);
     sse_free(&sse);
 }
-END_TEST

@@ -13,7 +13,6 @@ TEST(an_absent_str_is_not_an_empty_one)
     ck_assert_ptr_null(str_dup(NO_STR));
     ck_assert_ptr_null(str_skip(NO_STR, 3).p);
 }
-END_TEST
 
 TEST(searches_stay_inside_the_span)
 {
@@ -23,7 +22,6 @@ TEST(searches_stay_inside_the_span)
     assert_text(str_skip(front, 9), "");
     assert_text(str_trim(str_of(" \t a b\r\n")), "a b");
 }
-END_TEST
 
 TEST(a_head_never_splits_a_character)
 {
@@ -31,7 +29,6 @@ TEST(a_head_never_splits_a_character)
     for (size_t most = 0; most < COUNT(kept); most++)
         ck_assert_uint_eq(str_head(str_of("aé€😀"), most).n, kept[most]);
 }
-END_TEST
 
 TEST(only_well_formed_utf8_has_a_length)
 {
@@ -59,7 +56,6 @@ TEST(only_well_formed_utf8_has_a_length)
     for (size_t i = 0; i < COUNT(cases); i++)
         ck_assert_msg(utf8_length(str_of(cases[i].bytes)) == cases[i].length, "case %zu", i);
 }
-END_TEST
 
 TEST(formatting_is_whole_at_every_length)
 {
@@ -71,7 +67,6 @@ TEST(formatting_is_whole_at_every_length)
         ck_assert_uint_eq(buf.n, length + 1);
     }
 }
-END_TEST
 
 TEST(a_buf_stays_terminated_as_it_shrinks_and_moves)
 {
@@ -86,7 +81,6 @@ TEST(a_buf_stays_terminated_as_it_shrinks_and_moves)
     ck_assert_str_eq(other.p, "two");
     ck_assert_ptr_null(buf.p);
 }
-END_TEST
 
 TEST_EACH(reading_stops_just_past_its_limit, 2)
 {
@@ -97,4 +91,3 @@ TEST_EACH(reading_stops_just_past_its_limit, 2)
     bool whole = buf_read(&buf, fd, SIZE - (size_t)_i);
     ck_assert(_i ? !whole && errno == EFBIG : whole && buf.n == SIZE);
 }
-END_TEST

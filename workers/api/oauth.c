@@ -1,5 +1,4 @@
-/* workers/api/oauth.c: the two ends of a sign-in: the app asks for a link, the browser comes back.
- */
+/* workers/api/oauth.c: the ends of a sign-in: the app asks for a link, the browser comes back. */
 #include "common/oauth/oauth.h"
 #include "common/oauth/rules.h"
 #include "workers/api/route.h"

@@ -1,5 +1,4 @@
-/* workers/api/watcher.h: being told when a turn may have news. All watchers share one connection.
- */
+/* workers/api/watcher.h: being told when a turn may have news. Watchers share one connection. */
 #pragma once
 
 #include <sys/queue.h>

@@ -10,8 +10,8 @@ struct usage {
     int64_t input, output, cache_read, cache_creation;
 };
 
-void usage_put(struct buf *out, const char *key,
-               const struct usage *usage); /* As the API names it. */
+/* Under the API's own names. */
+void usage_put(struct buf *out, const char *key, const struct usage *usage);
 
 struct claude_request {
     const struct agent_config *agent;

@@ -8,7 +8,8 @@
  *   crew.c           the workers' lives
  *   keys.c           the master key          erasure.c        an erased user's worker and files
  *   spawner.c        the template process    api_child.c      the api process
- *   child.c          starting those two      private_redis.c  Redis, when none is configured */
+ *   child.c          starting those two      private_redis.c  Redis, when none is configured
+ *   capacity.c       what the machine bears  resolver.c       changes to how names are resolved */
 #pragma once
 
 #include "common/config/config.h"

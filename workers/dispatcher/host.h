@@ -59,9 +59,8 @@ void crew_tell_busy(const char *kind);
 void crew_retire_all(void);
 
 /* keys.c */
-bool keys_agree(struct store *store, struct err *err); /* At the start; it waits. */
-bool keys_load(const struct config *config,
-               struct err *err);        /* Keeps the old if these do not fit. */
+bool keys_agree(struct store *store, struct err *err);        /* At the start; it waits. */
+bool keys_load(const struct config *config, struct err *err); /* If it fails, the old stay. */
 bool keys_follow(struct str pinned_id); /* At each heartbeat: can this host open the secrets? */
 void keys_put_ids(struct buf *out);
 void keys_put_for(struct buf *out, struct owner owner);
@@ -97,8 +96,7 @@ void api_child_reap(void);
 void api_child_replace(void);
 void api_child_stop(void);
 
-/* private_redis.c */
-bool private_redis_start(char **previous_host,
-                         struct err *err); /* The caller frees that, or NULL. */
+/* private_redis.c; the caller frees `previous_host`, which may be NULL. */
+bool private_redis_start(char **previous_host, struct err *err);
 void private_redis_reap(void);
 void private_redis_stop(void);

@@ -1,5 +1,4 @@
-/* workers/mcp/spawn.h: starting a stdio server with nothing of ours but what it is meant to have.
- */
+/* workers/mcp/spawn.h: starting a stdio server with nothing of ours but what is meant for it. */
 #pragma once
 
 #include <sys/types.h>

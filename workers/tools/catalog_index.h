@@ -39,5 +39,6 @@ struct contents contents_of(const struct catalog *catalog, size_t index,
 void contents_free(struct contents *contents);
 
 void catalog_set_source(struct catalog *catalog, size_t index, const struct contents *given);
-const struct tool_entry *catalog_entry(const struct catalog *catalog,
-                                       const char *name); /* Or NULL. */
+
+/* NULL if there is none of that name. */
+const struct tool_entry *catalog_entry(const struct catalog *catalog, const char *name);

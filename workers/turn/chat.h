@@ -4,8 +4,7 @@
 
 #include "workers/tools/catalog.h"
 
-/* What requests leave out. It only ever grows, so the prefix stays the same from one to the next.
- */
+/* What requests leave out. It only grows, so the prefix stays the same from one to the next. */
 struct chat_view {
     size_t skipped;  /* The oldest turns, which no longer fit. */
     size_t *omitted; /* Turns that the API rejected. */
@@ -19,10 +18,9 @@ struct doubt {
 };
 
 struct chat_turn {
-    char *id,
-        *origin;     /* They differ for a retry. Both are NULL for a turn that the app supplied. */
-    size_t end;      /* Of its bytes in `messages`. */
-    size_t messages; /* How many it has, left out or not. */
+    char *id, *origin; /* They differ for a retry, and are NULL if the app supplied the turn. */
+    size_t end;        /* Of its bytes in `messages`. */
+    size_t messages;   /* How many it has, left out or not. */
 };
 
 struct chat {
@@ -62,8 +60,7 @@ bool chat_find_turn(const struct chat *chat, const char *id, size_t *index); /* 
 size_t chat_turn_of_message(const struct chat *chat, size_t index_in_request);
 void chat_cut(struct chat *chat, size_t keep);
 
-/* These change the view, and return false if that changes nothing. None leaves out the last turn.
- */
+/* These change the view, and give false if that changes nothing. None leaves out the last turn. */
 bool chat_drop_thinking(struct chat *chat);
 bool chat_omit(struct chat *chat, size_t turn);
 size_t chat_skip_oldest(struct chat *chat, size_t bytes); /* Gives how many more turns it skips. */

@@ -20,5 +20,6 @@ void closed_entry_free(struct closed_entry *closed);
 void doubt_read(struct doubt *doubt, struct str sending);
 void answer_read(struct buf *answer, struct str payload); /* Gives {"id","action","value"}. */
 void put_outcome_unknown(struct buf *content, const char *cause);
-void put_answer_content(struct buf *content,
-                        struct str answer); /* Of an app's tool, or a denial. */
+
+/* The result that an app tool's answer, or a denial, stands for. */
+void put_answer_content(struct buf *content, struct str answer);

@@ -123,8 +123,8 @@ static void on_permit(void *arg, struct str json, const struct err *err)
     struct asking *asking = arg;
     bool closed = json_true(json_get(json, "closed"));
     asking->permit = NULL;
-    asking->granted =
-        err || json_true(json_get(json, "granted")); /* The next write will fail too. */
+    /* After an error the next write will fail too. */
+    asking->granted = err || json_true(json_get(json, "granted"));
     asking->probing = closed && asking->granted;
     asking->recruited |= closed && !asking->has_called;
     if (!asking->wait.event)

@@ -12,8 +12,7 @@
  *   retire     say goodbye to the servers and exit
  * From a worker:
  *   alive      also sent once at the start
- *   done       {"fence","broken","eras","report"}: the turn is gone; if broken, it is still claimed
- */
+ *   done       {"fence","broken","eras","report"}: the turn is gone; if broken, still claimed */
 #pragma once
 
 #include "common/text.h"
@@ -25,10 +24,12 @@ struct channel_handler {
     void (*closed)(void *arg); /* The other end has gone, or sent nonsense. Must close it. */
 };
 
-struct channel *channel_open(int fd, const struct channel_handler *handler,
-                             void *arg); /* Takes fd. */
-void channel_send(struct channel *channel, const char *kind,
-                  struct str body);                    /* NO_STR for none. */
+/* Takes `fd`. */
+struct channel *channel_open(int fd, const struct channel_handler *handler, void *arg);
+
+/* `body` is NO_STR for none. */
+void channel_send(struct channel *channel, const char *kind, struct str body);
+
 size_t channel_backlog(const struct channel *channel); /* Bytes that the other end has not taken. */
 
 /* For sending many messages at once. */

@@ -173,8 +173,8 @@ void resident_leave(struct resident_chat *resident, bool keep)
     idle_bytes += resident->weight;
     timer_set(&resident->idle, config->timeouts.session_idle_ms);
     while (idle_count > 1 && (idle_count > MOST_IDLE_CHATS || idle_bytes > MOST_IDLE_BYTES))
-        evict_chat(
-            TAILQ_FIRST(&idle_chats)); /* NOLINT(clang-analyzer-unix.Malloc): misreads TAILQ */
+        /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): misreads TAILQ */
+        evict_chat(TAILQ_FIRST(&idle_chats));
 }
 
 void resident_name_session(struct resident_chat *resident, const struct claim *claim,
@@ -229,8 +229,8 @@ void residents_evict_all(void (*done)(void))
 {
     on_all_gone = done;
     while (!TAILQ_EMPTY(&idle_chats))
-        evict_chat(
-            TAILQ_FIRST(&idle_chats)); /* NOLINT(clang-analyzer-unix.Malloc): misreads TAILQ */
+        /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): misreads TAILQ */
+        evict_chat(TAILQ_FIRST(&idle_chats));
     struct resident_user *user;
     LIST_FOREACH(user, &users, link) {
         if (user->holds == 0)

@@ -21,8 +21,8 @@ struct resident_chat {
     char *revision;          /* Of `chat`, between turns. */
     struct source **sources; /* One slot for each server of the config, then one for the app. */
     const struct agent_config *agent; /* Whose sources they are. */
-    TAILQ_HEAD(,
-               run) runs; /* The first is active. Others wait for it to notice that it has ended. */
+    /* The first is active. Others wait for it to notice that it has ended. */
+    TAILQ_HEAD(, run) runs;
     struct timer idle;
     size_t weight;
     TAILQ_ENTRY(resident_chat) by_age;

@@ -133,8 +133,8 @@ static void reap(struct forker *forker)
 
 int template_main(void)
 {
-    static struct forker forker = { .rules = -1,
-                                    .rules_made_at = INT32_MIN }; /* Its workers go on using it. */
+    /* Static, since its workers go on using it. */
+    static struct forker forker = { .rules = -1, .rules_made_at = INT32_MIN };
     struct err err;
     prctl(PR_SET_NAME, "turnq-template");
     confine_privileges();

@@ -29,7 +29,7 @@
 -- The other files list their own.
 -- TENANT, USER and CHAT are built with part(), so that no text in a name can reach another's key.
 
--- Raise it with every change to these files: a host replaces only a library that is not newer.
+-- Raise it with each released change to these files: a host replaces only an older library.
 local LIBRARY_VERSION = 1
 local RECORD_VERSION = 1
 

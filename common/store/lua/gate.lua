@@ -136,7 +136,8 @@ local function gate_fail(name, gate, report)
     end
 end
 
--- What a call found: {cause,retry_after_ms,first} if it failed, {probe}, and {tokens} over its estimate.
+-- What a call found: {cause,retry_after_ms,first} if it failed, {probe}, and {tokens} over its
+-- estimate.
 local function gate_report(name, report)
     local gate = read_gate(name)
     if report.cause then

@@ -56,8 +56,8 @@ expose('oauth_view', READS, 2, function(args)
     return view(args[1], args[2])
 end)
 
--- USER SECRET NAME TEXT KEEP_MS [OLD]: sets a note, and gives the same. With OLD, it changes nothing
--- unless the note holds that, or TEXT already. An empty text stands for no note.
+-- USER SECRET NAME TEXT KEEP_MS [OLD]: sets a note, and gives the same. With OLD, it changes
+-- nothing unless the note holds that, or TEXT already. An empty text stands for no note.
 expose('oauth_swap', WRITES, 5, function(args)
     local user, name, text, old = args[1], args[3], args[4], args[6]
     local present = ''

@@ -131,7 +131,8 @@ local function fits(id, filter)
     return true
 end
 
--- FILTER: gives {turns,cursor}, newest first. Go on while there is a cursor, also after a short page.
+-- FILTER: gives {turns,cursor}, newest first. Go on while there is a cursor, also after a short
+-- page.
 expose('list', READS, 1, function(args)
     local filter = decode_checked(args[1], 'invalid_filter', 'filter', FILTER_RULES, {})
     if filter.chat and not filter.user then

@@ -35,7 +35,8 @@ local function cut_point(turn, id, hops)
     return false
 end
 
--- ID FENCE REVISION GATE. The chat's catalog and notes are left out if the worker has that revision.
+-- ID FENCE REVISION GATE. The chat's catalog and notes are left out if the worker has that
+-- revision.
 expose('load', READS, 4, function(args)
     local turn = find_turn(args[1]) or {}
     check_fence(args[2], turn.fence)
