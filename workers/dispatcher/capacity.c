@@ -8,7 +8,7 @@
 #include "common/text.h"
 
 enum {
-    WORKER_BYTES = 2 * 1024 * 1024, /* About twice what one takes mid-stream. */
+    WORKER_BYTES = 2 * 1024 * 1024, /* About thrice what one takes mid-stream. */
     SPARE_DESCRIPTORS = 64,
 };
 
