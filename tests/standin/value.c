@@ -116,10 +116,15 @@ json *parse(const char *bytes, size_t size)
     json *value = parse_with(JSON_TOKENER_STRICT, bytes, size);
     if (value)
         return value;
-    /* When it is strict, json-c 0.18 takes every byte past ASCII for a control character. */
+    /* When it is strict, json-c 0.18 takes every byte past ASCII for a control character, and
+     * refuses an integer past 64 bits. The copy that it checks has a point in such a one. */
     char *ascii = malloc(size);
-    for (size_t i = 0; i < size; i++)
+    for (size_t i = 0, digits = 0; i < size; i++) {
         ascii[i] = (char)(bytes[i] & 0x80 ? 'x' : bytes[i]);
+        digits = bytes[i] >= '0' && bytes[i] <= '9' ? digits + 1 : 0;
+        if (digits == 19)
+            ascii[i - 1] = '.';
+    }
     json *masked = temp(parse_with(JSON_TOKENER_STRICT, ascii, size));
     free(ascii);
     return masked ? parse_with(0, bytes, size) : NULL;
