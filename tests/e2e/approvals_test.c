@@ -119,7 +119,7 @@ TEST(an_approval_holds_for_its_own_call_only)
 TEST(a_parked_turn_holds_no_worker_and_outlives_its_host_and_its_redis)
 {
     stage(.config = GUARDED("'write'"), .aof = true, .idle = true);
-    reconfigure("{'concurrency':1,'timeouts':{'worker_idle_ms':1,'lease_ms':500}}");
+    reconfigure("{'concurrency':1,'timeouts':{'worker_idle_ms':1}}");
     start_serve();
     const char *id = park("{'call':'read'},{'call':'write'}");
     run_turn(.user = BOB);
@@ -170,7 +170,7 @@ TEST(an_app_tool_is_checked_then_approved_then_called)
 
 TEST(waiting_expires_and_the_chat_goes_on)
 {
-    stage(.config = "{'timeouts':{'answer_ms':50,'lease_ms':1000},"
+    stage(.config = "{'timeouts':{'answer_ms':50,'lease_ms':2000},"
                     "'agents':{'default':{'require_approval':['write']}}}");
     const char *id = enqueue(.chat = "c", .script = calls("{'call':'write'}"));
     assert_json(at(await_state(id, "failed"), "error.code"), "'expired'");

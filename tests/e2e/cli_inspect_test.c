@@ -49,7 +49,7 @@ TEST(status_says_when_the_api_holds_the_queue)
 
 TEST(show_says_when_a_running_turns_host_is_gone)
 {
-    stage(.config = "{'timeouts':{'lease_ms':1000}}");
+    stage(.config = "{'timeouts':{'lease_ms':2000}}");
     enqueue(.script = HELD);
     await_gate("held", 1);
     assert_lacks(turnq("show", "t-1").out, "is gone");

@@ -17,7 +17,7 @@ TEST(health_checks_need_no_token)
 
 TEST(a_host_whose_dispatcher_hangs_is_alive_but_not_ready)
 {
-    stage_http(.config = "{'timeouts':{'lease_ms':1000}}");
+    stage_http(.config = "{'timeouts':{'lease_ms':2000}}");
     kill(dispatcher(), SIGSTOP);
     await(call_api("GET", "/readyz").status == 503);
     assert_status(call_api("GET", "/healthz"), 200);

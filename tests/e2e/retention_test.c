@@ -8,7 +8,7 @@ static size_t count_keys(const char *kind)
 
 TEST(events_shrink_to_the_final_one_and_the_turn_stays)
 {
-    stage(.config = "{'events_ttl_ms':100,'timeouts':{'lease_ms':1000}}");
+    stage(.config = "{'events_ttl_ms':100,'timeouts':{'lease_ms':2000}}");
     struct str turn = run_turn(.script = calls("{'call':'read'}"));
     await(json_count(events("t-1")) == 1);
     assert_json(at(events("t-1"), "0.type"), "'completed'");
@@ -35,7 +35,7 @@ TEST(a_queued_turns_stream_is_small_and_wakes_a_reader_that_came_first)
 
 TEST(ended_turns_expire_and_their_chat_stays)
 {
-    stage(.config = "{'turn_ttl_ms':500,'timeouts':{'lease_ms':1000}}");
+    stage(.config = "{'turn_ttl_ms':500,'timeouts':{'lease_ms':2000}}");
     enqueue(.script = "[{'gate':'held','content':'Late.'}]");
     enqueue(.chat = "c", .message = "Remember me");
     enqueue(.script = "[{'status':401}]");
@@ -53,7 +53,7 @@ TEST(ended_turns_expire_and_their_chat_stays)
 
 TEST(an_idle_chat_expires_and_a_busy_one_does_not)
 {
-    stage(.config = "{'chat_ttl_ms':300,'timeouts':{'lease_ms':1000}}");
+    stage(.config = "{'chat_ttl_ms':300,'timeouts':{'lease_ms':2000}}");
     enqueue(.chat = "busy", .message = "Remember me");
     enqueue(.chat = "busy", .script = "[{'gate':'held','content':'Late.'}]");
     await_gate("held", 1);
